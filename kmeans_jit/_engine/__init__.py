@@ -1,0 +1,1 @@
+"""The Python driver: options, seeding, the one iteration loop, mini-batches and refinement."""

@@ -1,0 +1,81 @@
+"""Uses fitted centres on any rows: their labels, distances and inertia."""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels.centers import Centers
+from .._kernels.distances import write_distances
+from .._kernels.memory import check_memory
+from .._kernels.rows import Array
+from .._kernels.tiles import tile_bytes, tile_cost
+from .._kernels.vectors import TILE
+from .._sources.base import Block, Source
+from .._strategies.lloyd import label_rows
+from .loop import reported_inertia
+from .refill import squared_distances
+from .survey import frame_for, origin_among, refuse_values
+
+
+def pack(source: Source, centers: Array, estimates: type | None = None) -> Centers:
+    points = np.array(centers, np.float64, order="C")
+    frame = frame_for(source, origin_among(source, points), 0.0, points)
+    return Centers.of(points, frame, estimates=estimates)
+
+
+def label(source: Source, centers: Centers) -> None:
+    """Leave each row's nearest centre in the source's "labels"."""
+    if not all(source.map(_label, centers)):
+        refuse_values(source)
+
+
+def _label(block: Block, centers: Centers) -> bool:
+    labels = block.array("labels", np.int32)
+    label_rows(block.rows, centers, labels)
+    return bool(labels.min() >= 0)
+
+
+def predict(source: Source, centers: Array) -> Any:
+    label(source, pack(source, centers))
+    return source.collect("labels")
+
+
+def nearest(source: Source, centers: Array) -> tuple[Any, Any]:
+    """Each row's label, and its distance to that centre."""
+    packed = pack(source, centers)
+    label(source, packed)
+    source.map(_own_distance, packed)
+    return source.collect("labels"), source.collect("distance")
+
+
+def _own_distance(block: Block, centers: Centers) -> None:
+    squares, scales = squared_distances(block, centers, block.state["labels"]), block.rows.scales
+    distance = np.where(scales, squares / 2, 1.0) if len(scales) else np.sqrt(squares)
+    block.array("distance", np.float64)[:] = distance
+
+
+def inertia(source: Source, centers: Array) -> float:
+    packed = pack(source, centers)
+    label(source, packed)
+    return reported_inertia(sum(source.map(_weighted_squares, packed)), cosine=source.cosine)
+
+
+def _weighted_squares(block: Block, centers: Centers) -> float:
+    squares = squared_distances(block, centers, block.state["labels"])
+    if len(block.weights):
+        squares *= block.weights
+    return float(squares.sum())
+
+
+def transform(source: Source, centers: Array) -> Any:
+    if any(source.map(_distances, pack(source, centers, source.dtype.type))):
+        refuse_values(source)
+    return source.collect("distances")
+
+
+def _distances(block: Block, centers: Centers) -> int:
+    rows, k = block.rows, len(centers.squares)
+    check_memory(block.size * k * centers.norms.itemsize, f"{block.size} × {k} distances")
+    out = block.array("distances", centers.norms.dtype, k)
+    cost = tile_cost(rows, centers) + 2 * k
+    return write_distances(block.size, cost, tile_bytes(rows, centers), rows, centers, out, grain=TILE)

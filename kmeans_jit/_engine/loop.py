@@ -1,0 +1,141 @@
+"""The one iteration loop: assign, refill, average, and decide whether to stop."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.centers import Centers
+from .._kernels.rows import Array
+from .._kernels.sums import EVERY_CLUSTER, NO_LABELS, accumulate
+from .._sources.base import Block
+from .._strategies import BOUNDS, choose_strategy
+from .._strategies.base import Pass
+from .options import Options
+from .progress import tracked
+from .refill import refill
+from .survey import Problem
+from .totals import Totals
+
+
+class Iteration(NamedTuple):
+    """What happened in one iteration, or in one step of a mini-batch fit."""
+
+    iteration: int  #: counted from 1
+    shift: float  #: the centres' summed Euclidean movement
+    moved: int  #: points that changed cluster; all of them in the first iteration
+    seconds: float
+    inertia: float  #: of this iteration's labels, before the centres moved
+    distances: int  #: point-to-centre distances computed
+    centers: Array | None = None  #: after the move; given to `callback`, not kept in the history
+
+
+class Outcome(NamedTuple):
+    centers: Array
+    labels: Any
+    sizes: Array
+    inertia: float
+    n_iter: int
+    converged: bool
+    history: list[Iteration]
+
+
+def reported_inertia(squares: float, *, cosine: bool) -> float:
+    """Between unit vectors, half the squared distance is 1 - cosine."""
+    return squares / 2 if cosine else squares
+
+
+def notify(options: Options, record: Iteration, centers: Array) -> bool:
+    """Pass a record to the callback, and return whether it asks to stop."""
+    return options.callback is not None and bool(options.callback(record._replace(centers=centers.copy())))
+
+
+class Run:
+    """Centres, the labels and sums that go with them, and a strategy's bounds."""
+
+    def __init__(self, problem: Problem, start: Array, options: Options) -> None:
+        source = problem.source
+        self.problem, self.options, self.frame = problem, options, problem.frame(start)
+        self.centers = Centers.of(start, self.frame)
+        self.totals = Totals(source, self.centers.exact)
+        self.history: list[Iteration] = []
+        self.converged = False
+        self.labels, self._spare = "labels", "spare labels"
+        self._strategy = choose_strategy(
+            options.algorithm, source.n, source.d, len(start), sparse=source.sparse, room=source.room
+        )
+        self._shifts: Array | None = None  # since the last assignment
+        self._empty, self.inertia = 0, math.inf
+
+    def assign(self) -> tuple[int, int]:
+        """Give each row its nearest centre. Returns the rows moved and the distances computed."""
+        totals, old = self.totals, None if self._shifts is None else self.labels
+        spread = math.sqrt(self.inertia / self.problem.weight)
+        step = self._strategy.next_pass(self.centers, self._shifts, spread)
+        self.labels, self._spare = self._spare, self.labels
+        counts = self.problem.source.fold(_advance, totals.lanes, step, totals.anchors, old, self.labels)
+        self._empty, self._shifts = totals.settle(self.labels), np.zeros(len(totals.anchors))
+        self.inertia = totals.inertia
+        moved, distances = counts[0] if len(counts) == 1 else map(sum, zip(*counts, strict=True))
+        return moved, distances
+
+    def move(self, points: Array, changed: Array) -> Array:
+        """Move the `changed` centres, and return how far each went."""
+        shifts = self.centers.move_to(points, self.frame, changed)
+        self._shifts += shifts
+        return shifts
+
+    def converge(self, max_iter: int | None = None) -> None:
+        """Iterate until a stopping rule holds. The labels then belong to the centres."""
+        options, source, clusters = self.options, self.problem.source, self.totals.clusters
+        self.converged = False
+        for _ in tracked(range(max_iter or options.max_iter), "Iterating", options.verbose, open_ended=True):
+            began = time.perf_counter()
+            moved, distances = self.assign()
+            if self._empty:
+                refill(source, self.centers, self.totals, self.labels)
+            shifts = self.move(clusters.means, clusters.changed)
+            movement = float(np.add.reduce(shifts))
+            self.converged = moved == 0 or self._has_settled(shifts, movement)
+            inertia = reported_inertia(self.inertia, cosine=source.cosine)
+            seconds = time.perf_counter() - began
+            self.history.append(Iteration(len(self.history) + 1, movement, moved, seconds, inertia, distances))
+            if notify(options, self.history[-1], self.centers.exact) or self.converged:
+                break
+        if movement > 0 or self._empty:
+            self.assign()
+
+    def _has_settled(self, shifts: Array, movement: float) -> bool:
+        tol, epsilon = self.options.tol, self.options.epsilon
+        if epsilon is not None:
+            return movement < epsilon
+        if movement * movement > tol * self.problem.variance * len(shifts):  # rules most out cheaply
+            return False
+        squares = shifts * shifts
+        # One far outlier inflates the variance, so the update must also have gained little.
+        gain = (squares * self.totals.clusters.weights).sum()
+        return bool(squares.sum() <= tol * self.problem.variance and gain <= 10 * tol * self.inertia)
+
+    def finish(self) -> Outcome:
+        """Hand over the result, and free the per-row state."""
+        source = self.problem.source
+        labels = source.collect(self.labels)
+        source.forget(self._spare, *BOUNDS)
+        return Outcome(
+            self.centers.exact,
+            labels,
+            self.totals.clusters.sizes,
+            reported_inertia(self.inertia, cosine=source.cosine),
+            len(self.history),
+            self.converged,
+            self.history,
+        )
+
+
+def _advance(block: Block, lanes: Array, assign: Pass, anchors: Array, old_name: str | None, new_name: str) -> tuple[int, int]:
+    old = NO_LABELS if old_name is None else block.state[old_name]
+    new = block.array(new_name, np.int32)
+    distances = assign(block, old, new)
+    moved = accumulate(block.rows, block.start, block.size, old, new, EVERY_CLUSTER, anchors, lanes)
+    return moved, distances

@@ -1,0 +1,108 @@
+"""The first pass over the data: is it usable, where does it lie, and how widely does it vary?"""
+
+import math
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from .._kernels.centers import Frame, middle_of
+from .._kernels.rows import Array
+from .._kernels.sums import GROSS_SQUARES, REACH, WEIGHT, WEIGHTED_ROWS
+from .._sources.base import Block, Source
+from .._sources.convert import stored_values
+from .totals import Totals
+
+# Squared distances, and their sums, must stay well inside float64.
+_LARGEST_SQUARES = 1e304
+_SMALLEST_SPREAD = 1e-120
+
+
+class Problem(NamedTuple):
+    """A source whose values are known to be usable."""
+
+    source: Source
+    origin: Array
+    reach: float  # no row is farther than this from the origin
+    variance: float  # the mean over columns, weighted
+    weight: float
+    weighted_rows: int  # rows whose weight is not zero
+
+    @property
+    def unweighted(self) -> bool:
+        return not self.source.weighted and self.weighted_rows == self.source.n
+
+    def frame(self, centers: Array | None = None) -> Frame:
+        """A frame that holds every row, and these centres too."""
+        return frame_for(self.source, self.origin, self.reach, centers)
+
+
+def frame_for(source: Source, origin: Array, reach: float, centers: Array | None) -> Frame:
+    if centers is not None:
+        reach = max(reach, float(np.abs(centers - origin).max()))
+    return Frame.around(origin, reach, sparse=source.sparse, narrow=source.narrow)
+
+
+def origin_among(source: Source, points: Array) -> Array:
+    if source.sparse or source.cosine:  # their rows are scaled, never shifted
+        return np.zeros(source.d)
+    return middle_of(points, narrow=source.narrow)
+
+
+def survey(source: Source) -> Problem:
+    origin = origin_among(source, source.fetch(np.arange(0, source.n, source.n // 15 + 1)))
+    totals = Totals(source, origin[None], rounded=False)
+    totals.add_all(None)
+    sums = np.add.reduce(totals.lanes[:, 0]).tolist()
+    if not sums[REACH] < _LARGEST_SQUARES:
+        refuse_values(source)
+    if not sums[WEIGHTED_ROWS]:
+        cause = "is all zeros or has" if source.cosine else "has"
+        raise ValueError(f"Every row {cause} a sample weight of zero: there is nothing to cluster.")
+    if not (1e-150 < sums[WEIGHT] < 1e150 and sums[GROSS_SQUARES] < _LARGEST_SQUARES):
+        raise ValueError(f"sample_weight sums to {sums[WEIGHT]:.3g}, too extreme to use. Rescale it.")
+    if sums[REACH] < _SMALLEST_SPREAD**2 and not source.narrow:
+        _refuse_if_too_close(source)
+
+    totals.settle(None)
+    variance = float(totals.clusters.scatters[0]) / (sums[WEIGHT] * source.d)
+    return Problem(source, origin, math.sqrt(sums[REACH]), variance, sums[WEIGHT], int(sums[WEIGHTED_ROWS]))
+
+
+def refuse_values(source: Source) -> NoReturn:
+    """Explain why some distance was not finite."""
+    for fault in source.map(_first_fault):
+        if fault is not None:
+            row, column, value = fault
+            raise ValueError(
+                f"X contains {'NaN' if math.isnan(value) else 'infinity'} at row {row}, column "
+                f"{column} (counting from 0). Drop that row or fill the value in."
+            )
+    raise ValueError(
+        "X has values so large that squared distances overflow float64 (about 1e150 and above). "
+        "Rescale it."
+    )
+
+
+def _first_fault(block: Block) -> tuple[int, int, float] | None:
+    values, position_of = stored_values(block.rows)
+    for first in range(0, len(values), 2**20):
+        finite = np.isfinite(values[first : first + 2**20])
+        if not finite.all():
+            index = first + int(finite.argmin())
+            row, column = position_of(index)
+            return block.start + row, column, float(values[index])
+    return None
+
+
+def _refuse_if_too_close(source: Source) -> None:
+    def extremes(block: Block) -> Array:
+        values = block.rows.values
+        return np.array([values.min(axis=0, initial=np.inf), values.max(axis=0, initial=-np.inf)])
+
+    found = np.array(source.map(extremes))
+    low, high = found[:, 0].min(axis=0), found[:, 1].max(axis=0)
+    if (high > low).any():
+        raise ValueError(
+            f"X's rows differ by less than {_SMALLEST_SPREAD:g}, so squared distances underflow "
+            "float64. Rescale it."
+        )

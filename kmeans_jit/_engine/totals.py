@@ -1,0 +1,62 @@
+"""Turns labels into means, weights and inertia, by way of the accumulator."""
+
+import numpy as np
+
+from .._kernels.rows import Array
+from .._kernels.sums import (
+    EVERY_CLUSTER,
+    NO_LABELS,
+    STALE_UNIT,
+    Clusters,
+    accumulate,
+    empty_lanes,
+    summarize,
+)
+from .._sources.base import Block, Source
+
+_MOST_REBUILDS = 24  # each one gains up to 16 digits, and float64 spans about 300
+
+
+class Totals:
+    """Running sums for each of the clusters around `centers`, an array that the caller moves."""
+
+    def __init__(self, source: Source, centers: Array, *, n: int = 0, rounded: bool = True) -> None:
+        k, d = centers.shape
+        self._source, self._centers = source, centers
+        self._output = (rounded and source.dtype == np.float32, rounded and source.cosine)
+        # Sums of offsets from a nearby anchor lose no digits to data that is far from zero.
+        self.anchors = np.zeros((k, d)) if source.sparse else centers.copy()
+        self.lanes = empty_lanes(n or source.n, k, d, sparse=source.sparse)
+        self.clusters = Clusters(
+            means=centers.copy(),
+            weights=np.zeros(k),
+            sizes=np.zeros(k, np.int64),
+            inertias=np.zeros(k),
+            scatters=np.zeros(k),
+            changed=np.zeros(k, np.bool_),
+            stale=np.zeros(k, np.bool_),
+        )
+
+    def add_all(self, labels: str | None) -> None:
+        """Add every row to the cluster that the named labels give it, or else to cluster 0."""
+        self._source.fold(add_block, self.lanes, self.anchors, labels, EVERY_CLUSTER)
+
+    def settle(self, labels: str | None, *, rebuilds: int = _MOST_REBUILDS) -> int:
+        """Bring `clusters` up to date with the sums, and return how many are empty."""
+        count, _, record = self.lanes.shape
+        arguments = (self.lanes, self.anchors, self._centers, self.clusters, *self._output)
+        while True:
+            status = summarize(len(self.anchors), record * (count + 6), 8 * record, *arguments, rebuilds > 0)
+            if status < STALE_UNIT:
+                return status
+            self._source.fold(add_block, self.lanes, self.anchors, labels, self.clusters.stale)
+            rebuilds -= 1
+
+    @property
+    def inertia(self) -> float:
+        return float(np.add.reduce(self.clusters.inertias))
+
+
+def add_block(block: Block, lanes: Array, anchors: Array, labels: str | None, only: Array) -> None:
+    new = NO_LABELS if labels is None else block.array(labels, np.int32)
+    accumulate(block.rows, block.start, block.size, NO_LABELS, new, only, anchors, lanes)

@@ -1,0 +1,1 @@
+"""Compiled code: the compile policy, the thread launcher, vectors, distance tiles and sums."""

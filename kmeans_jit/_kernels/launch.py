@@ -1,0 +1,141 @@
+"""Runs a kernel over a range of items, on one thread or on many.
+
+A kernel is a serial function `kernel(start, stop, scratch, *args) -> int`. It handles the items
+from `start` to `stop`, may use the bytes in `scratch` freely, and must give the same result
+however the range is cut up. The launcher returns the sum of the integers.
+"""
+
+import contextlib
+import functools
+import os
+import threading
+import types
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import numba
+import numpy as np
+from numba import prange
+
+from .compiling import compiled
+from .vectors import claim, follow, pointer_to
+
+# Costs are rough counts of processor cycles. They steer the scheduling, never a result.
+_PARALLEL_COST = 200_000  # below this, waking threads costs more than it saves
+_TASK_COST = 40_000  # enough to hide the atomic claim
+_CALL_COST = 500_000_000  # per thread: compiled code cannot see Ctrl-C, so calls stay short
+_TASKS_PER_THREAD = 32
+_SCRATCH_PADDING = 2048  # for aligning each array that a kernel carves, and parting the threads
+
+_requested_threads: ContextVar[int | None] = ContextVar("requested_threads", default=None)
+_workqueue = threading.Lock()
+_forked_from_threads = False
+
+
+def _after_fork() -> None:
+    global _forked_from_threads
+    with contextlib.suppress(ValueError):  # the parent never started Numba's threads
+        numba.threading_layer()
+        _forked_from_threads = True  # GNU OpenMP would kill this child
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+@contextlib.contextmanager
+def thread_limit(n_threads: int | None) -> Iterator[None]:
+    """Use at most `n_threads` inside the block. None leaves the current limit in force."""
+    token = _requested_threads.set(n_threads or _requested_threads.get())
+    try:
+        yield
+    finally:
+        _requested_threads.reset(token)
+
+
+@functools.cache
+def _usable_cores() -> int:
+    import joblib  # knows about container quotas, which Numba ignores
+
+    return joblib.cpu_count()
+
+
+def thread_count(cost: float) -> int:
+    """How many threads a job of this cost gets."""
+    requested = _requested_threads.get()
+    if cost < _PARALLEL_COST or requested == 1 or _forked_from_threads:
+        return 1
+    if requested is None:
+        outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        requested = min(_usable_cores(), (outermost.isdigit() and int(outermost)) or 2**31)
+        requested = requested if requested == 1 else min(requested, numba.get_num_threads())
+    return min(requested, numba.config.NUMBA_NUM_THREADS, int(2 * cost // _PARALLEL_COST))
+
+
+_serial: Any = None  # stands for the kernel, in each copy of the function below
+
+
+def _share_out(start: int, stop: int, step: int, tally: Any, scratch: Any, args: Any) -> None:
+    shared = pointer_to(args)  # prange cannot pass nested tuples to its threads
+    for thread in prange(len(scratch)):
+        # Threads claim tasks as they come free, since pruning makes the work uneven.
+        first, count = start + claim(tally) * step, 0
+        while first < stop:
+            count += _serial(first, min(first + step, stop), scratch[thread], *follow(shared))
+            first = start + claim(tally) * step
+        tally[1 + np.intp(thread)] = count
+
+
+class Kernel:
+    """Decorator that compiles a kernel, and launches it when called."""
+
+    def __init__(self, function: Callable[..., int]) -> None:
+        self._function = function
+        self.__doc__ = function.__doc__
+
+    @functools.cached_property
+    def serial(self) -> Any:
+        return compiled(self._function)
+
+    @functools.cached_property
+    def parallel(self) -> Any:
+        # A copy with its own globals, because Numba cannot cache a closure over a kernel.
+        wrapper = types.FunctionType(_share_out.__code__, {**globals(), "_serial": self.serial})
+        module = self._function.__module__.rpartition(".")[2]
+        wrapper.__qualname__ = f"{module}_{self._function.__name__}"
+        return compiled(wrapper, parallel=True)
+
+    def __call__(
+        self, count: int, item_cost: float, scratch_bytes: int, *args: Any, grain: int = 1
+    ) -> int:
+        """Run items 0 to `count`, in pieces that start at multiples of `grain`."""
+        scratch_bytes += _SCRATCH_PADDING
+        cost = count * item_cost
+        if cost < _PARALLEL_COST:
+            return self.serial(0, count, np.empty(scratch_bytes, np.uint8), *args)
+        threads = min(thread_count(cost), -(-count // grain))
+        scratch = np.empty((threads, scratch_bytes), np.uint8)
+        per_call = (int(_CALL_COST / item_cost) // grain + 1) * grain * threads
+        step = max(_TASK_COST / item_cost, min(count, per_call) / (threads * _TASKS_PER_THREAD))
+        step = (int(step) // grain + 1) * grain if step > grain else grain
+        return sum(
+            self._run(start, min(start + per_call, count), step, scratch, args)
+            for start in range(0, count, per_call)
+        )
+
+    def _run(self, start: int, stop: int, step: int, scratch: Any, args: tuple[Any, ...]) -> int:
+        if len(scratch) > 1:
+            before = numba.get_num_threads()
+            exclusive = numba.threading_layer() == "workqueue"  # aborts if entered twice
+            if not exclusive or _workqueue.acquire(blocking=False):
+                try:
+                    numba.set_num_threads(len(scratch))
+                    tally = np.zeros(1 + len(scratch), np.int64)
+                    self.parallel(start, stop, step, tally, scratch, args)
+                    return sum(tally[1:].tolist())
+                finally:
+                    numba.set_num_threads(before)
+                    if exclusive:
+                        _workqueue.release()
+        return self.serial(start, stop, scratch[0], *args)

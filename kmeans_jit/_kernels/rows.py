@@ -1,0 +1,193 @@
+"""How kernels see a block of rows, dense or sparse, and the distance that defines "nearest"."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from .compiling import HELPER_OPTIONS, helper
+from .launch import Kernel
+from .vectors import at, convert, decode, load, prefetch, splat, total, total_as_numpy
+
+Array = np.ndarray[Any, Any]
+
+CHUNK = 1024  # rows that are summed together, whatever the thread count
+NOTHING = np.empty(0)
+NOTHING.flags.writeable = False
+
+
+class DenseRows(NamedTuple):
+    values: Array  # (n, d) float64, float32, uint8, int8, or float16 viewed as uint16
+    weights: Array = NOTHING  # empty when all are 1
+    scales: Array = NOTHING  # each row's multiplier under the cosine metric, else empty
+
+
+class SparseRows(NamedTuple):
+    values: Array  # CSR, with each row's columns ascending and distinct
+    columns: Array
+    starts: Array
+    weights: Array = NOTHING
+    scales: Array = NOTHING
+
+
+Rows = DenseRows | SparseRows
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Numba would compile everything again for the other flag."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def read_cost(rows: Rows) -> float:
+    """The number of values stored for an average row."""
+    if isinstance(rows, DenseRows):
+        return rows.values.shape[1]
+    return 2 * (rows.starts[-1] - rows.starts[0]) / max(len(rows.starts) - 1, 1)
+
+
+def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
+    """A helper that is compiled as one function or the other, by its first argument's type."""
+
+    def either(rows: Rows, *args: Any) -> Any:
+        raise TypeError("only compiled code can call this")
+
+    @overload(either, jit_options=HELPER_OPTIONS, strict=False)
+    def choose(rows: Any, *args: Any) -> Any:
+        return dense if rows.instance_class is DenseRows else sparse
+
+    return either
+
+
+@helper
+def weight_of(rows: Rows, row: int) -> float:
+    return at(rows.weights, row) if len(rows.weights) else 1.0
+
+
+@helper
+def scale_of(rows: Rows, row: int) -> float:
+    return at(rows.scales, row) if len(rows.scales) else 1.0
+
+
+@helper
+def read_one(values: Array, index: int) -> float:
+    return total(convert(decode(load(values, index, 1)), np.float64))
+
+
+@helper
+def read_eight(values: Array, index: int) -> Any:
+    return convert(decode(load(values, index, 8)), np.float64)
+
+
+def _dense_span(rows: DenseRows, row: int) -> tuple[int, int]:
+    d = rows.values.shape[1]
+    return row * d, row * d + d
+
+
+def _sparse_span(rows: SparseRows, row: int) -> tuple[int, int]:
+    return np.int64(at(rows.starts, row)), np.int64(at(rows.starts, row + 1))  # type: ignore[return-value]
+
+
+span = by_layout(_dense_span, _sparse_span)
+
+
+@helper
+def prefetch_row(rows: Rows, row: int) -> None:
+    start, stop = span(rows, row)
+    step = 64 // rows.values.itemsize
+    for index in range(start, min(stop, start + 16 * step), step):
+        prefetch(rows.values, index)
+
+
+def _dense_distance(rows: DenseRows, row: int, centers: Array, squares: Array, j: int) -> float:
+    # Unfused and in NumPy's order (up to 128 columns), so that ties fall as they do there.
+    d, scale = centers.shape[1], scale_of(rows, row)
+    whole = d - d % 8
+    sums = splat(0.0, 8)
+    for t in range(0, whole, 8):
+        offsets = read_eight(rows.values, row * d + t) * scale - load(centers, j * d + t, 8)
+        sums = sums + offsets * offsets
+    result = total_as_numpy(sums) if whole else 0.0
+    for t in range(whole, d):
+        offset = read_one(rows.values, row * d + t) * scale - at(centers, j * d + t)
+        result += offset * offset
+    return result
+
+
+def _sparse_distance(rows: SparseRows, row: int, centers: Array, squares: Array, j: int) -> float:
+    d, scale = centers.shape[1], scale_of(rows, row)
+    start, stop = span(rows, row)
+    if d > 128:
+        stored = covered = 0.0
+        for index in range(start, stop):
+            center = at(centers, j * d + at(rows.columns, index))
+            offset = read_one(rows.values, index) * scale - center
+            stored += offset * offset
+            covered += center * center
+        result = stored + (squares[j] - covered)
+        if not result < squares[j] / 64:  # little has cancelled
+            return result
+    # Walk every column, in the order of the dense function.
+    whole = d - d % 8
+    sums, result = splat(0.0, 8), 0.0
+    for t in range(0, whole, 8):
+        offsets = load(centers, j * d + t, 8)
+        while start < stop and at(rows.columns, start) < t + 8:
+            value = read_one(rows.values, start) * scale
+            offsets = offsets - load(_UNIT_LANES, 8 * (at(rows.columns, start) - t), 8) * value
+            start += 1
+        sums = sums + offsets * offsets
+    result = total_as_numpy(sums)
+    for t in range(whole, d):
+        offset = at(centers, j * d + t)
+        if start < stop and at(rows.columns, start) == t:
+            offset -= read_one(rows.values, start) * scale
+            start += 1
+        result += offset * offset
+    return result
+
+
+_UNIT_LANES = np.eye(8)
+
+# exact_distance(rows, row, centers, squares, j): the squared distance to centre j by float64
+# differences. `squares` holds the centres' squared lengths, which only sparse rows need.
+exact_distance = by_layout(_dense_distance, _sparse_distance)
+
+
+@Kernel
+def measure_rows(
+    start: int,
+    stop: int,
+    scratch: Array,
+    rows: Rows,
+    centers: Array,
+    squares: Array,
+    labels: Array,
+    out: Array,
+) -> int:
+    """Write each row's squared distance to the centre that its label names."""
+    for row in range(start, stop):
+        out[row] = exact_distance(rows, row, centers, squares, labels[row])
+    return 0
+
+
+@Kernel
+def invert_lengths(start: int, stop: int, scratch: Array, rows: Rows, out: Array) -> int:
+    """Write the multiplier that gives each row length 1, or 0 for a row of zeros."""
+    for row in range(start, stop):
+        first, last = span(rows, row)
+        whole = last - (last - first) % 8
+        for rescale in (1.0, 2.0**-600, 2.0**600):  # the later two rescue extreme magnitudes
+            sums = splat(0.0, 8)
+            for index in range(first, whole, 8):
+                values = read_eight(rows.values, index) * rescale
+                sums = sums + values * values
+            square = total(sums)
+            for index in range(whole, last):
+                square += (read_one(rows.values, index) * rescale) ** 2
+            if 1e-270 < square < np.inf:
+                break
+        out[row] = rescale / np.sqrt(square) if square != 0 else 0.0
+    return 0

@@ -1,0 +1,301 @@
+"""The distance tile: TILE rows against every centre, with one row in each vector lane.
+
+`score_tile` writes `scores[j * TILE + lane] = |c_j|² - 2 x·c_j`, in the frame, and returns |x|².
+Their sum is a squared distance with a known error, so it is only a filter: `nearest_in_tile`
+gives the rows that it cannot decide to `exact_distance`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .centers import PANEL, Centers
+from .compiling import helper
+from .rows import (
+    Array,
+    DenseRows,
+    Rows,
+    SparseRows,
+    by_layout,
+    exact_distance,
+    read_cost,
+    read_one,
+    scale_of,
+    span,
+)
+from .vectors import (
+    TILE,
+    at,
+    bits,
+    carve,
+    convert,
+    decode,
+    gather,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    multiply_add,
+    put,
+    reinterpret,
+    splat,
+    splat_registers,
+    store,
+    transpose,
+    where,
+    wider_float,
+    width,
+)
+
+UNDERFLOW = 1e-30  # in the frame, covers all that flushing to zero can lose
+ALL_LANES = 2**TILE - 1
+_RUN = 64  # centres that the low bits of a score can tell apart
+_INFINITY_BITS = 0x7F800000
+
+
+class Tile(NamedTuple):
+    """A thread's working space."""
+
+    ids: Array  # the row in each lane
+    multipliers: Array
+    columns: Array  # dense: the rows transposed, in the frame, times -2. Sparse: one row's scores
+    scores: Array
+    labels: Array
+    limits: Array
+    listed: Array  # centres to check exactly
+
+
+def tile_bytes(rows: Rows, centers: Centers) -> int:
+    k = len(centers.norms)
+    columns = TILE * len(centers.origin) if isinstance(rows, DenseRows) else k
+    return (columns + TILE * k) * centers.norms.itemsize + 4 * k + 28 * TILE
+
+
+def tile_cost(rows: Rows, centers: Centers) -> float:
+    """Rough cycles to score one row."""
+    values = read_cost(rows)
+    return 6 + values + len(centers.squares) * (values + 4) / 16
+
+
+@helper
+def carve_tile(scratch: Array, rows: Rows, centers: Centers) -> tuple[Tile, Array]:
+    dtype, k = centers.norms.dtype, len(centers.norms)
+    ids, scratch = carve(scratch, TILE, np.int64)
+    multipliers, scratch = carve(scratch, TILE, wider_float(rows.values, centers.norms))
+    columns, scratch = carve(scratch, TILE * len(centers.origin) if rows.values.ndim == 2 else k, dtype)
+    scores, scratch = carve(scratch, TILE * k, dtype)
+    labels, scratch = carve(scratch, TILE, np.int32)
+    limits, scratch = carve(scratch, 2 * TILE, np.float32)
+    listed, scratch = carve(scratch, k, np.int32)
+    return Tile(ids, multipliers, columns, scores, labels, limits, listed), scratch
+
+
+@helper
+def take_run(tile: Tile, first: int, stop: int) -> None:
+    """Put consecutive rows in the lanes. Spare lanes repeat the last row."""
+    for lane in range(TILE):
+        put(tile.ids, lane, min(first + lane, stop - 1))
+
+
+@helper
+def take_listed(tile: Tile, listed: Array, first: int, stop: int) -> None:
+    for lane in range(TILE):
+        put(tile.ids, lane, at(listed, min(first + lane, stop - 1)))
+
+
+@helper
+def load_eight(scores: Array, index: int) -> Any:
+    """Eight lanes of eight consecutive lines of a tile."""
+    return (
+        load(scores, index, 8),
+        load(scores, index + TILE, 8),
+        load(scores, index + 2 * TILE, 8),
+        load(scores, index + 3 * TILE, 8),
+        load(scores, index + 4 * TILE, 8),
+        load(scores, index + 5 * TILE, 8),
+        load(scores, index + 6 * TILE, 8),
+        load(scores, index + 7 * TILE, 8),
+    )
+
+
+@helper
+def store_transposed(target: Array, index: int, stride: int, eight: Any) -> None:
+    """Store the transpose of eight 8-lane vectors, with `stride` between its lines."""
+    lines = transpose(eight)
+    store(target, index, lines[0])
+    store(target, index + stride, lines[1])
+    store(target, index + 2 * stride, lines[2])
+    store(target, index + 3 * stride, lines[3])
+    store(target, index + 4 * stride, lines[4])
+    store(target, index + 5 * stride, lines[5])
+    store(target, index + 6 * stride, lines[6])
+    store(target, index + 7 * stride, lines[7])
+
+
+@helper
+def _framed(values: Array, t: int, origin: Any, tile: Tile, lane: int) -> Any:
+    stored = decode(load(values, at(tile.ids, lane) * values.shape[1] + t, 8))
+    return convert((convert(stored, origin) - origin) * at(tile.multipliers, lane), tile.columns)
+
+
+def _score_dense(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
+    values, columns, multipliers = rows.values, tile.columns, tile.multipliers
+    d = values.shape[1]
+    store(multipliers, 0, splat(-2 * centers.scale, TILE))
+    if len(rows.scales):
+        for lane in range(TILE):
+            put(multipliers, lane, -2 * centers.scale * at(rows.scales, at(tile.ids, lane)))
+
+    if d < 8:
+        for t in range(d):
+            column = convert(decode(gather(values, tile.ids, d, t)), multipliers)
+            store(columns, t * TILE, (column - at(centers.origin, t)) * load(multipliers, 0, TILE))
+    else:
+        for lane in range(0, TILE, 8):
+            for first in range(0, d, 8):
+                t = min(first, d - 8)  # the last window overlaps the one before
+                origin = convert(load(centers.origin, t, 8), multipliers)
+                eight = (
+                    _framed(values, t, origin, tile, lane),
+                    _framed(values, t, origin, tile, lane + 1),
+                    _framed(values, t, origin, tile, lane + 2),
+                    _framed(values, t, origin, tile, lane + 3),
+                    _framed(values, t, origin, tile, lane + 4),
+                    _framed(values, t, origin, tile, lane + 5),
+                    _framed(values, t, origin, tile, lane + 6),
+                    _framed(values, t, origin, tile, lane + 7),
+                )
+                store_transposed(columns, t * TILE + lane, TILE, eight)
+
+    packed, stride = centers.packed, centers.packed.shape[1]
+    for j in range(0, len(centers.squares), PANEL):
+        lanes = splat_registers(at(centers.norms, j))
+        for lane in range(0, TILE, width(lanes)):
+            s0, s1 = lanes, splat(at(centers.norms, j + 1), lanes)
+            s2, s3 = splat(at(centers.norms, j + 2), lanes), splat(at(centers.norms, j + 3), lanes)
+            for t in range(d):
+                x = load(columns, t * TILE + lane, lanes)
+                s0 = multiply_add(x, at(packed, j * stride + t), s0)
+                s1 = multiply_add(x, at(packed, (j + 1) * stride + t), s1)
+                s2 = multiply_add(x, at(packed, (j + 2) * stride + t), s2)
+                s3 = multiply_add(x, at(packed, (j + 3) * stride + t), s3)
+            store(tile.scores, j * TILE + lane, s0)
+            store(tile.scores, (j + 1) * TILE + lane, s1)
+            store(tile.scores, (j + 2) * TILE + lane, s2)
+            store(tile.scores, (j + 3) * TILE + lane, s3)
+
+    even = odd = convert(splat(0.0, TILE), columns)
+    for t in range(d):
+        x = load(columns, t * TILE, TILE)
+        even, odd = odd, multiply_add(x, x, even)
+    return (even + odd) * 0.25
+
+
+@helper
+def _sparse_panel(rows: SparseRows, row: int, centers: Centers, j: int, zeros: Any) -> Any:
+    """One row's scores for as many centres, from j on, as `zeros` has lanes."""
+    start, stop = span(rows, row)
+    d, stride = centers.packed.shape
+    multiplier = -2 * centers.scale * scale_of(rows, row)
+    run = int(np.sqrt(d)) + 1
+    scores = load(centers.norms, j, zeros)
+    for first in range(start, stop, run):
+        sums = zeros
+        for index in range(first, min(first + run, stop)):
+            line = load(centers.packed, at(rows.columns, index) * stride + j, zeros)
+            sums = multiply_add(line, at(rows.values, index) * multiplier, sums)
+        scores = scores + sums
+    return scores
+
+
+def _score_sparse(rows: SparseRows, centers: Centers, tile: Tile) -> Any:
+    k = len(centers.norms)
+    zero = tile.scores.dtype.type(0)
+    for lane in range(TILE):
+        row = at(tile.ids, lane)
+        for j in range(0, k - k % 64, 64):
+            store(tile.columns, j, _sparse_panel(rows, row, centers, j, splat(zero, 64)))
+        for j in range(k - k % 64, k, 8):
+            store(tile.columns, j, _sparse_panel(rows, row, centers, j, splat(zero, 8)))
+        for j in range(k):
+            put(tile.scores, j * TILE + lane, at(tile.columns, j))
+        start, stop = span(rows, row)
+        multiplier, square = centers.scale * scale_of(rows, row), 0.0
+        for index in range(start, stop):
+            square += (read_one(rows.values, index) * multiplier) ** 2
+        put(tile.multipliers, lane, square)
+    return convert(load(tile.multipliers, 0, TILE), tile.scores)
+
+
+score_tile = by_layout(_score_dense, _score_sparse)
+
+
+@helper
+def lowered(norms: Any, centers: Centers) -> Any:
+    """What to add to a score for a lower bound on the squared distance."""
+    return norms * (1 - centers.error) - UNDERFLOW
+
+
+@helper
+def raised(lower: Any, norms: Any, centers: Centers) -> Any:
+    """An upper bound from a lower one, given that |c|² ≤ 2|x|² + 2|x - c|²."""
+    growth = 1 / max(1 - 4 * centers.error - _RUN * 2.0**-22, 0.0)
+    return (maximum(lower, 0) + (norms * (6 * centers.error) + 4 * UNDERFLOW)) * growth
+
+
+@helper
+def decide_exactly(rows: Rows, centers: Centers, row: int, listed: Array, count: int) -> int:
+    """The nearest of the listed centres, the lowest on a tie. -1 if no distance is finite."""
+    if scale_of(rows, row) == 0:
+        return 0  # a row of zeros has no direction
+    best, label = np.inf, -1
+    for index in range(count):
+        j = np.int64(at(listed, index))
+        distance = exact_distance(rows, row, centers.exact, centers.squares, j)
+        if distance < best or (distance == best and j < label):
+            best, label = distance, j
+    return label
+
+
+@helper
+def nearest_in_tile(rows: Rows, centers: Centers, tile: Tile) -> tuple[Any, Any, Any]:
+    """Write each lane's nearest centre to `tile.labels`.
+
+    Returns an upper bound on the squared distance to it, a lower bound on that to any other, and
+    what to add to `tile.scores` for a lower bound on each.
+    """
+    norms = score_tile(rows, centers, tile)
+    offsets = lowered(norms, centers)
+    k = len(centers.squares)
+
+    # Floats order as their bits do, so a score can carry its centre in its lowest bits, and three
+    # integer instructions keep the best two. Two negative scores would swap, but count as a tie.
+    best = second = splat(np.int32(_INFINITY_BITS), TILE)
+    runs = splat(np.int32(0), TILE)
+    for first in range(0, k, _RUN):
+        before, place = best, splat(np.int32(0), TILE)
+        for j in range(first, min(first + _RUN, k)):
+            key = reinterpret(load(tile.scores, j * TILE, TILE) + offsets, np.int32) & -_RUN | place
+            second = minimum(second, maximum(best, key))
+            best = minimum(best, key)
+            place = place + 1
+        runs = where(best < before, splat(np.int32(first), TILE), runs)
+    store(tile.labels, 0, runs + (best & (_RUN - 1)))
+    upper = raised(reinterpret(best & -_RUN, np.float32), norms, centers)
+    lower = reinterpret(second & -_RUN, np.float32)
+
+    unsure = ALL_LANES & ~bits(lower > upper)
+    if unsure:
+        lower = where(lower > upper, lower, 0)
+        store(tile.limits, 0, upper)
+        store(tile.limits, TILE, offsets)
+        while unsure:
+            lane, count = lowest_bit(unsure), 0
+            unsure &= unsure - 1
+            limit, offset = at(tile.limits, lane), at(tile.limits, TILE + lane)
+            for j in range(k):
+                put(tile.listed, count, j)
+                count += not at(tile.scores, j * TILE + lane) + offset > limit
+            label = decide_exactly(rows, centers, at(tile.ids, lane), tile.listed, count)
+            put(tile.labels, lane, label)
+    return upper, lower, offsets

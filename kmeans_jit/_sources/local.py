@@ -1,0 +1,186 @@
+"""Rows on this machine: read in place where kernels can, and block by block where they cannot."""
+
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from .._kernels.launch import thread_limit
+from .._kernels.memory import physical_memory
+from .._kernels.rows import NOTHING, Array, Rows, frozen
+from .base import Block, Result, Source
+from .checks import is_sparse, is_stored, output_dtype
+from .convert import Reading, as_floats
+
+_LEAST_MEMORY_LIMIT = 256 * 2**20
+_FILE_MEMORY_LIMIT = 512 * 2**20
+_BLOCK_BYTES = 64 * 2**20
+_PAGE = 4096
+
+
+class LocalSource(Source):
+    def __init__(
+        self, X: Any, weights: Array | None, reading: Reading, memory_limit: int | None
+    ) -> None:
+        self.matrix, self.weights, self.reading = X, weights, reading
+        self.n, self.d = X.shape
+        self.dtype = output_dtype(X.dtype)
+        self.sparse, self.cosine, self.weighted = is_sparse(X), reading.cosine, weights is not None
+        self.narrow = reading.stored_as(X.dtype).itemsize < 8
+        size = X.data.nbytes + X.indices.nbytes if self.sparse else self.n * self.d * X.dtype.itemsize
+        self.room = self._default_limit(size) if memory_limit is None else memory_limit
+        self.blocks = self._split(size)
+
+    def _default_limit(self, size: int) -> int:
+        return max(size, _LEAST_MEMORY_LIMIT)
+
+    def _split(self, size: int) -> list[Block]:
+        return [Block(0, (self.n, self.d), self.reading.rows(self.matrix, self.weights))]
+
+    def map(self, step: Callable[..., Result], *args: Any) -> list[Result]:
+        return [step(block, *args) for block in self.blocks]
+
+    def fold(self, step: Callable[..., Result], lanes: Array, *args: Any) -> list[Result]:
+        return [step(block, lanes, *args) for block in self.blocks]
+
+    def fetch(self, indices: Array) -> Array:
+        return as_floats(self.blocks[0].rows, indices, self.d)
+
+    def batch(self, indices: Array) -> Block:
+        """These rows, unweighted, as a block of their own."""
+        return Block(0, (len(indices), self.d), self.reading.rows(self._take(indices), None))
+
+    def _take(self, indices: Array) -> Any:
+        if self.sparse:
+            return self.matrix[indices]
+        if isinstance(self.matrix, np.ndarray):
+            contiguous = self.matrix.flags.c_contiguous  # else `take` would copy it all first
+            return self.matrix.take(indices, axis=0) if contiguous else self.matrix[indices]
+        ascending, places = np.unique(indices, return_inverse=True)  # as HDF5 requires
+        return np.asarray(self.matrix[ascending])[places]
+
+    def collect(self, name: str) -> Array:
+        return self.blocks[0].state.pop(name)
+
+    def forget(self, *names: str) -> None:
+        for block in self.blocks:
+            for name in names:
+                block.state.pop(name, None)
+
+
+class BlockSource(LocalSource):
+    """A file, or an array that needs converting. It keeps as many blocks as memory allows."""
+
+    def _default_limit(self, size: int) -> int:
+        return _FILE_MEMORY_LIMIT if is_stored(self.matrix) else super()._default_limit(size)
+
+    def _split(self, size: int) -> list[Block]:
+        X = self.matrix
+        self._in_file, self._in_place = is_stored(X), self.reading.reads_in_place(X)
+        self._arrays: dict[str, Array] = {}
+        self._reader: ThreadPoolExecutor | None = None
+        self._ahead: tuple[int, Future[Rows]] | None = None
+        self._current: tuple[int, Rows] | None = None
+
+        row_bytes = self.d * self.reading.stored_as(X.dtype).itemsize
+        copy_bytes = 0 if self._in_place else self.n * row_bytes
+        spare = self.room - self.n * (24 if self._in_file else 4)  # per-row state comes first
+        if copy_bytes <= spare and not self._in_file:
+            step = self.n
+        else:
+            block_bytes = _BLOCK_BYTES if self._in_place else min(_BLOCK_BYTES, self.room / 8)
+            step = max(256, int(block_bytes // row_bytes))
+            stored_rows = (getattr(X, "chunks", None) or (1,))[0]  # decompress each chunk once
+            step = step - step % stored_rows or step
+        buffers = 0 if copy_bytes <= max(spare, 0) else 2 * step * row_bytes
+        kept_rows = self.n if not buffers else max(0, int(spare - buffers) // row_bytes)
+        self._kept = kept_rows // step if buffers else math.inf
+        self._unspent = self.room - buffers - min(copy_bytes, self._kept * step * row_bytes)
+        self.room = max(self._unspent - 8 * self.n, 4 * self.n) if self._in_file else self._unspent
+        self.costly_passes = self._in_file and (size > physical_memory() / 2 if self._in_place else buffers > 0)
+        starts = enumerate(range(0, self.n, step))
+        return [_LazyBlock(self, number, start, min(step, self.n - start)) for number, start in starts]
+
+    def read(self, number: int) -> Rows:
+        """A block's rows. The next block is read meanwhile, on another thread."""
+        if self._current is not None and self._current[0] == number:
+            return self._current[1]
+        self._current, ahead, self._ahead = None, self._ahead, None
+        rows = ahead[1].result() if ahead and ahead[0] == number else self._load(number)
+        block, following = self.blocks[number], (number + 1) % len(self.blocks)
+        if number < self._kept and not (self._in_place and self.costly_passes):
+            block._rows = rows
+        else:
+            self._current = number, rows
+        if following != number and self.blocks[following]._rows is None:
+            self._reader = self._reader or ThreadPoolExecutor(1)
+            self._ahead = following, self._reader.submit(self._load_aside, following)
+        return rows
+
+    def _load(self, number: int) -> Rows:
+        block = self.blocks[number]
+        span = slice(block.start, block.start + block.size)
+        return self.reading.rows(self.matrix[span], None if self.weights is None else self.weights[span])
+
+    def _load_aside(self, number: int) -> Rows:
+        with thread_limit(1):
+            rows = self._load(number)
+        if self._in_place:  # touching a value on each page brings a mapped file into memory
+            rows.values.ravel()[:: _PAGE // rows.values.itemsize].max()
+        return rows
+
+    def whole_array(self, name: str, dtype: Any, line: tuple[int, ...]) -> Array:
+        """A per-row array for all blocks. Past a file's memory limit it lives in a temporary file."""
+        if name not in self._arrays:
+            shape, size = (self.n, *line), self.n * math.prod(line) * np.dtype(dtype).itemsize
+            held = sum(array.nbytes for array in self._arrays.values() if array.base is None)
+            if self._in_file and held + size > self._unspent:
+                with tempfile.TemporaryFile() as file:
+                    if hasattr(os, "posix_fallocate"):  # a full disk is an error now, not a crash later
+                        os.posix_fallocate(file.fileno(), 0, size)
+                    self._arrays[name] = np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+            else:
+                self._arrays[name] = np.empty(shape, dtype)
+        return self._arrays[name]
+
+    def fetch(self, indices: Array) -> Array:
+        return as_floats(self.batch(indices).rows, np.arange(len(indices)), self.d)
+
+    def collect(self, name: str) -> Array:
+        whole = self._arrays[name]
+        self.forget(name)
+        return whole
+
+    def forget(self, *names: str) -> None:
+        super().forget(*names)
+        for name in names:
+            self._arrays.pop(name, None)
+
+    def __exit__(self, *_: object) -> None:
+        if self._reader is not None:
+            self._reader.shutdown(cancel_futures=True)
+        self.blocks, self._arrays, self._ahead, self._current = [], {}, None, None
+
+
+class _LazyBlock(Block):
+    def __init__(self, source: BlockSource, number: int, start: int, size: int) -> None:
+        super().__init__(start, (size, source.d))
+        self._source, self._number = source, number
+
+    @property
+    def rows(self) -> Rows:
+        return self._source.read(self._number) if self._rows is None else self._rows
+
+    @property
+    def weights(self) -> Array:
+        if self._source.cosine:  # rows of zeros lose their weight
+            return self.rows.weights
+        weights = self._source.weights
+        return NOTHING if weights is None else frozen(weights[self.start : self.start + self.size])
+
+    def _allocate(self, name: str, dtype: Any, line: tuple[int, ...]) -> Array:
+        return self._source.whole_array(name, dtype, line)[self.start : self.start + self.size]

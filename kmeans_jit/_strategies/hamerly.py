@@ -1,0 +1,114 @@
+"""Hamerly's pruning (2010), with its two bounds folded into one number for each row.
+
+A row's *gap* is a lower bound on how much farther its second nearest centre is than its own.
+Each move of the centres wears it down, and the row is scored again only when none is left.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._kernels.centers import Centers
+from .._kernels.compiling import compiled, helper
+from .._kernels.launch import Kernel
+from .._kernels.rows import CHUNK, NOTHING, Array, Rows, prefetch_row
+from .._kernels.tiles import carve_tile, nearest_in_tile, take_listed, tile_bytes, tile_cost
+from .._kernels.vectors import TILE, at, carve, put, square_root, store
+from .base import Pass, RowState
+
+BYTES_PER_ROW = 4
+ROUND_DOWN = np.float32(1 - 2.0**-21)
+ROUND_UP = np.float32(1 + 2.0**-21)
+NO_WEAR = NOTHING.astype(np.float32)
+
+
+class Hamerly:
+    def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
+        return partial(_run, centers, NO_WEAR if shifts is None else wear_of(centers, shifts))
+
+
+def wear_of(centers: Centers, shifts: Array) -> Array:
+    """For each cluster, the most that its rows' gaps can have lost, in the frame."""
+    wear = np.empty(len(shifts), np.float32)
+    _own_plus_largest_other(shifts, centers.scale, wear)
+    return wear
+
+
+@compiled
+def _own_plus_largest_other(shifts: Array, scale: float, wear: Array) -> None:
+    first = second = 0.0
+    for shift in shifts:
+        first, second = max(first, shift), max(second, min(first, shift))
+    for j in range(len(shifts)):
+        wear[j] = (shifts[j] + (second if shifts[j] == first else first)) * scale * ROUND_UP
+
+
+def _run(centers: Centers, wear: Array, block: RowState, old: Array, new: Array) -> int:
+    rows, gaps = block.rows, block.array("gaps", np.float32)
+    scratch = tile_bytes(rows, centers) + 8 * (CHUNK + 2 * TILE)
+    arguments = (rows, centers, wear, gaps, old, new)
+    return _assign(len(new), tile_cost(rows, centers), scratch, *arguments, grain=8 * TILE)
+
+
+@helper
+def list_unsettled(
+    start: int, stop: int, wear: Array, gaps: Array, old: Array, new: Array, listed: Array, count: int
+) -> int:
+    """Wear the gaps down, and append the rows that have none left. The rest keep their label."""
+    if len(wear) == 0:
+        for row in range(start, stop):
+            put(listed, count + row - start, row)
+        return count + stop - start
+    for row in range(start, stop):
+        put(new, row, at(old, row))
+    for row in range(start, stop):
+        gap = (at(gaps, row) - at(wear, at(old, row))) * ROUND_DOWN
+        put(gaps, row, gap)
+        put(listed, count, row)
+        count += not gap > 0
+    return count
+
+
+@helper
+def gap_between(upper: Any, lower: Any) -> Any:
+    """The gap, from bounds on the squared distances to the nearest and to the next."""
+    return square_root(lower) * ROUND_DOWN - square_root(upper) * ROUND_UP
+
+
+@Kernel
+def _assign(
+    start: int,
+    stop: int,
+    scratch: Array,
+    rows: Rows,
+    centers: Centers,
+    wear: Array,
+    gaps: Array,
+    old: Array,
+    new: Array,
+) -> int:
+    tile, scratch = carve_tile(scratch, rows, centers)
+    listed, scratch = carve(scratch, CHUNK + 2 * TILE, np.int64)
+    waiting = scored = 0
+    for chunk in range(start, stop, CHUNK):
+        end = min(chunk + CHUNK, stop)
+        count = list_unsettled(chunk, end, wear, gaps, old, new, listed, waiting)
+        # Rows short of a whole tile wait for the next chunk, while their cache lines arrive.
+        ready = count if end == stop else count - count % TILE
+        scattered = 2 * count < end - chunk
+        for first in range(0, ready, TILE):
+            if scattered:
+                for index in range(first + TILE, min(first + 2 * TILE, count)):
+                    prefetch_row(rows, at(listed, index))
+            take_listed(tile, listed, first, ready)
+            upper, lower, _ = nearest_in_tile(rows, centers, tile)
+            store(tile.limits, 0, gap_between(upper, lower))
+            for lane in range(TILE):
+                put(new, at(tile.ids, lane), at(tile.labels, lane))
+                put(gaps, at(tile.ids, lane), at(tile.limits, lane))
+        waiting = count - ready
+        for index in range(waiting):
+            put(listed, index, at(listed, ready + index))
+        scored += ready
+    return scored * len(centers.squares)
