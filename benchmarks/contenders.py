@@ -77,7 +77,9 @@ def superkmeans(X: Any, k: int, seed: int) -> Timed:
     whole = {"hierarchical": False, "sampling_fraction": 1.0, "max_points_per_cluster": len(X)}
 
     def fit() -> tuple[Any, int]:
-        model = SuperKMeans(k, X.shape[1], iters=ITERATIONS, early_termination=False, seed=seed, **whole)
+        model = SuperKMeans(
+            k, X.shape[1], iters=ITERATIONS, early_termination=False, seed=seed, **whole
+        )
         centers = model.train(X)
         model.assign_training_points(X, centers)
         return centers, ITERATIONS
@@ -94,7 +96,9 @@ def mlpack(X: Any, k: int, seed: int) -> Timed:
     options = {"algorithm": "pelleg-moore", "max_iterations": ITERATIONS, "labels_only": True}
 
     def fit() -> tuple[Any, None]:
-        return mlpack.kmeans(clusters=k, input_=X, initial_centroids=start.copy(), **options)["centroid"], None
+        return mlpack.kmeans(clusters=k, input_=X, initial_centroids=start.copy(), **options)[
+            "centroid"
+        ], None
 
     return fit
 

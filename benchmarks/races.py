@@ -29,7 +29,9 @@ def _beside_scikit_learn(make: Contender) -> dict[str, Contender]:
 
 
 def _method(name: str) -> Race:
-    return Race(name, w.STANDARD, _beside_estimators(lambda module: partial(c.method, module, name)))
+    return Race(
+        name, w.STANDARD, _beside_estimators(lambda module: partial(c.method, module, name))
+    )
 
 
 _TWO_MILLION = Workload("2M×16 blobs", 100, partial(w.blobs, 2_000_000, 16, 100, 3))
@@ -55,7 +57,9 @@ RACES = {
     ),
     "fit": Race("Whole default fit", w.STANDARD, _beside_estimators(whole_fit), seeds=(0, 1)),
     "seeding": Race(
-        "kmeans_plusplus", w.STANDARD, _beside_scikit_learn(lambda module: partial(c.seeding, module))
+        "kmeans_plusplus",
+        w.STANDARD,
+        _beside_scikit_learn(lambda module: partial(c.seeding, module)),
     ),
     "predict": _method("predict"),
     "transform": _method("transform"),
@@ -88,7 +92,9 @@ RACES = {
     ),
     "shapes": Race("Whole default fit, other shapes", w.SHAPES, _beside_estimators(whole_fit)),
     "shape-iterations": Race(
-        "20 iterations, other shapes", w.SHAPES, {**_beside_estimators(iterations), "FAISS": c.faiss}
+        "20 iterations, other shapes",
+        w.SHAPES,
+        {**_beside_estimators(iterations), "FAISS": c.faiss},
     ),
     "weights": Race(
         "Whole fit with weights and n_init=10",
@@ -114,7 +120,10 @@ RACES = {
     "cosine": Race(
         "20 spherical iterations",
         w.EMBEDDINGS,
-        {"kmeans_jit": iterations(OURS, metric="cosine"), "FAISS": partial(c.faiss, spherical=True)},
+        {
+            "kmeans_jit": iterations(OURS, metric="cosine"),
+            "FAISS": partial(c.faiss, spherical=True),
+        },
         cosine=True,
     ),
     "photograph": Race(

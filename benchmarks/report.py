@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_PACKAGES = (
-    "kmeans-jit numba numpy scikit-learn scikit-learn-intelex faiss-cpu mlpack superkmeans "
-    "bkmeans dask-ml"
-).split()
+_PACKAGES = ["kmeans-jit", "numba", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "mlpack", "superkmeans", "bkmeans", "dask-ml"]
 
 
 def hardware() -> str:

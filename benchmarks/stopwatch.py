@@ -42,7 +42,9 @@ def _load(path: Path) -> None:
         _data = pickle.load(file)
 
 
-def _turn(contender: Contender, k: int, seed: int, rows: int | None) -> tuple[float, int | None, Any]:
+def _turn(
+    contender: Contender, k: int, seed: int, rows: int | None
+) -> tuple[float, int | None, Any]:
     call = contender(_data if rows is None else _data[:rows], k, seed)
     reset = Path("/proc/self/clear_refs")  # Linux only
     if reset.exists():
@@ -69,7 +71,9 @@ def race(
             worker = stack.enter_context(ProcessPoolExecutor(1, context, _load, (path,)))
             warm_rows = X.shape[0] if name.startswith("kmeans_jit") else max(2 * k, 2000)
             try:
-                first_call, peak, _ = worker.submit(_turn, contender, k, seeds[0], warm_rows).result()
+                first_call, peak, _ = worker.submit(
+                    _turn, contender, k, seeds[0], warm_rows
+                ).result()
             except ImportError:
                 timings[name] = None
             except Unsuited:
@@ -83,7 +87,9 @@ def race(
                 for name, worker in workers.items():
                     if sum(turn[0] for turn in turns[name]) < _PATIENCE:
                         time.sleep(_PAUSE)
-                        turns[name].append(worker.submit(_turn, contenders[name], k, seed, None).result())
+                        turns[name].append(
+                            worker.submit(_turn, contenders[name], k, seed, None).result()
+                        )
             for name, taken in turns.items():
                 timing = timings[name]
                 timing.seconds += min(seconds for seconds, _, _ in taken)

@@ -140,14 +140,21 @@ def prepared(
         if flag("standardize", standardize):
             with open_source(X, sample_weight, Reading(), limit) as raw:
                 if raw.sparse and cosine:
-                    raise ValueError("standardize with metric='cosine' would make sparse rows dense.")
+                    raise ValueError(
+                        "standardize with metric='cosine' would make sparse rows dense."
+                    )
                 scaling = standard_scaling(raw)
         with open_source(X, sample_weight, Reading(cosine, scaling), limit) as source:
             yield source
 
 
 def fitted(
-    source: Source, X: Any, options: Options, random_state: Any, n_threads: int | None, warning: type[Warning]
+    source: Source,
+    X: Any,
+    options: Options,
+    random_state: Any,
+    n_threads: int | None,
+    warning: type[Warning],
 ) -> KMeansResult:
     """Fit, and warn of what the result alone would hide."""
     runs_user_code = options.callback is not None or callable(options.init)

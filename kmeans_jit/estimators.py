@@ -4,7 +4,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -25,7 +30,9 @@ class _BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def _fit(self, X: Any, sample_weight: Any, options: Options, memory_limit: Any = None) -> Self:
         with prepared(X, sample_weight, self.metric, False, self.n_threads, memory_limit) as source:
             self._check_names(X, reset=True)
-            result = fitted(source, X, options, self.random_state, self.n_threads, ConvergenceWarning)
+            result = fitted(
+                source, X, options, self.random_state, self.n_threads, ConvergenceWarning
+            )
         self.result_, self.n_features_in_ = result, source.d
         self.cluster_centers_, self.labels_ = result.centers, result.labels
         self.inertia_, self.n_iter_ = result.inertia, result.n_iter

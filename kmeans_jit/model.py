@@ -70,7 +70,9 @@ class Model:
         reading = Reading(self.metric == "cosine", self.scaling)
         with (
             thread_limit(as_thread_count(self.n_threads)),
-            open_source(self._fitted_columns(X), sample_weight, reading, width=self.centers.shape[1]) as source,
+            open_source(
+                self._fitted_columns(X), sample_weight, reading, width=self.centers.shape[1]
+            ) as source,
         ):
             yield source
 
@@ -79,8 +81,12 @@ class Model:
         if self.columns is None or names is None or names == self.columns:
             return X
         if missing := [name for name in self.columns if name not in names]:
-            raise ValueError(f"X lacks columns that the model uses: {', '.join(map(repr, missing))}.")
-        if repeated := [name for name in self.columns if names.count(name) + self.columns.count(name) > 2]:
+            raise ValueError(
+                f"X lacks columns that the model uses: {', '.join(map(repr, missing))}."
+            )
+        if repeated := [
+            name for name in self.columns if names.count(name) + self.columns.count(name) > 2
+        ]:
             raise ValueError(f"Columns cannot be matched by name, as {repeated[0]!r} is repeated.")
         return X.select(self.columns) if hasattr(X, "column_names") else X[list(self.columns)]
 

@@ -78,4 +78,6 @@ def _distances(block: Block, centers: Centers) -> int:
     check_memory(block.size * k * centers.norms.itemsize, f"{block.size} × {k} distances")
     out = block.array("distances", centers.norms.dtype, k)
     cost = tile_cost(rows, centers) + 2 * k
-    return write_distances(block.size, cost, tile_bytes(rows, centers), rows, centers, out, grain=TILE)
+    return write_distances(
+        block.size, cost, tile_bytes(rows, centers), rows, centers, out, grain=TILE
+    )

@@ -21,7 +21,9 @@ def fit(source: Source, X: Any, options: Options, rng: np.random.RandomState) ->
     return best_of_restarts(survey(source), X, options, rng)
 
 
-def best_of_restarts(problem: Problem, X: Any, options: Options, rng: np.random.RandomState) -> Outcome:
+def best_of_restarts(
+    problem: Problem, X: Any, options: Options, rng: np.random.RandomState
+) -> Outcome:
     best = None
     for _ in range(count_restarts(options, when_unguided=10)):
         run = Run(problem, starting_centers(problem, X, options, rng), options)

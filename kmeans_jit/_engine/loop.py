@@ -48,7 +48,9 @@ def reported_inertia(squares: float, *, cosine: bool) -> float:
 
 def notify(options: Options, record: Iteration, centers: Array) -> bool:
     """Pass a record to the callback, and return whether it asks to stop."""
-    return options.callback is not None and bool(options.callback(record._replace(centers=centers.copy())))
+    return options.callback is not None and bool(
+        options.callback(record._replace(centers=centers.copy()))
+    )
 
 
 class Run:
@@ -63,7 +65,13 @@ class Run:
         self.converged = False
         self.labels, self._spare = "labels", "spare labels"
         self._strategy = choose_strategy(
-            options.algorithm, source.n, source.d, len(start), sparse=source.sparse, room=source.room
+            options.algorithm,
+            source.n,
+            source.d,
+            len(start),
+            sparse=source.sparse,
+            cosine=source.cosine,
+            room=source.room,
         )
         self._shifts: Array | None = None  # since the last assignment
         self._empty, self.inertia = 0, math.inf
@@ -74,7 +82,9 @@ class Run:
         spread = math.sqrt(self.inertia / self.problem.weight)
         step = self._strategy.next_pass(self.centers, self._shifts, spread)
         self.labels, self._spare = self._spare, self.labels
-        counts = self.problem.source.fold(_advance, totals.lanes, step, totals.anchors, old, self.labels)
+        counts = self.problem.source.fold(
+            _advance, totals.lanes, step, totals.anchors, old, self.labels
+        )
         self._empty, self._shifts = totals.settle(self.labels), np.zeros(len(totals.anchors))
         self.inertia = totals.inertia
         moved, distances = counts[0] if len(counts) == 1 else map(sum, zip(*counts, strict=True))
@@ -90,7 +100,9 @@ class Run:
         """Iterate until a stopping rule holds. The labels then belong to the centres."""
         options, source, clusters = self.options, self.problem.source, self.totals.clusters
         self.converged = False
-        for _ in tracked(range(max_iter or options.max_iter), "Iterating", options.verbose, open_ended=True):
+        for _ in tracked(
+            range(max_iter or options.max_iter), "Iterating", options.verbose, open_ended=True
+        ):
             began = time.perf_counter()
             moved, distances = self.assign()
             if self._empty:
@@ -100,7 +112,9 @@ class Run:
             self.converged = moved == 0 or self._has_settled(shifts, movement)
             inertia = reported_inertia(self.inertia, cosine=source.cosine)
             seconds = time.perf_counter() - began
-            self.history.append(Iteration(len(self.history) + 1, movement, moved, seconds, inertia, distances))
+            self.history.append(
+                Iteration(len(self.history) + 1, movement, moved, seconds, inertia, distances)
+            )
             if notify(options, self.history[-1], self.centers.exact) or self.converged:
                 break
         if movement > 0 or self._empty:
@@ -110,12 +124,36 @@ class Run:
         tol, epsilon = self.options.tol, self.options.epsilon
         if epsilon is not None:
             return movement < epsilon
-        if movement * movement > tol * self.problem.variance * len(shifts):  # rules most out cheaply
+        if movement * movement > tol * self.problem.variance * len(
+            shifts
+        ):  # rules most out cheaply
             return False
         squares = shifts * shifts
-        # One far outlier inflates the variance, so the update must also have gained little.
+        # Far rows inflate the variance, so the update must also have gained little.
         gain = (squares * self.totals.clusters.weights).sum()
-        return bool(squares.sum() <= tol * self.problem.variance and gain <= 10 * tol * self.inertia)
+        if gain > 10 * tol * self.inertia or squares.sum() > tol * self.problem.variance:
+            return False
+        return bool(squares.sum() <= tol * self._variance_without_outliers())
+
+    def _variance_without_outliers(self) -> float:
+        """Leaves out light clusters that lie a thousand times farther out than the rest spread."""
+        problem, clusters = self.problem, self.totals.clusters
+        if problem.variance * problem.weight * problem.source.d < 100 * self.inertia:
+            return problem.variance  # no cluster can be that far
+        offsets = clusters.means - clusters.means[clusters.weights.argmax()]
+        remoteness = np.einsum("ij,ij->i", offsets, offsets)
+        order = remoteness.argsort()
+        weights = clusters.weights[order].cumsum()
+        squares = (clusters.scatters + clusters.weights * remoteness)[order].cumsum()
+        breaks = (remoteness[order[1:]] * weights[:-1] > 1e6 * squares[:-1]) & (
+            weights[:-1] > 0.9 * problem.weight
+        )
+        if not breaks.any():
+            return problem.variance
+        last = breaks.argmax()
+        kept = order[: last + 1]
+        mean = np.average(offsets[kept], axis=0, weights=clusters.weights[kept])
+        return (squares[last] / weights[last] - (mean * mean).sum()) / problem.source.d
 
     def finish(self) -> Outcome:
         """Hand over the result, and free the per-row state."""
@@ -133,7 +171,9 @@ class Run:
         )
 
 
-def _advance(block: Block, lanes: Array, assign: Pass, anchors: Array, old_name: str | None, new_name: str) -> tuple[int, int]:
+def _advance(
+    block: Block, lanes: Array, assign: Pass, anchors: Array, old_name: str | None, new_name: str
+) -> tuple[int, int]:
     old = NO_LABELS if old_name is None else block.state[old_name]
     new = block.array(new_name, np.int32)
     distances = assign(block, old, new)

@@ -70,7 +70,13 @@ class Options:
 
 
 def whole_number(name: str, value: Any, least: int, other: str = "") -> int:
-    if not (type(value) is int or (isinstance(value, numbers.Integral) and not isinstance(value, bool))) or value < least:
+    if (
+        not (
+            type(value) is int
+            or (isinstance(value, numbers.Integral) and not isinstance(value, bool))
+        )
+        or value < least
+    ):
         raise ValueError(f"{name} must be {other}an integer of at least {least}, not {value!r}.")
     return int(value)
 

@@ -7,7 +7,9 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def tracked(items: Iterable[Item], what: str, verbose: object, *, open_ended: bool = False) -> Iterable[Item]:
+def tracked(
+    items: Iterable[Item], what: str, verbose: object, *, open_ended: bool = False
+) -> Iterable[Item]:
     """The items, with a bar that appears if they take a while. An open-ended bar just counts."""
     if not verbose or not ("ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):
         return items

@@ -12,7 +12,9 @@ from .totals import Totals
 def squared_distances(block: Block, centers: Centers, labels: Array) -> Array:
     """From each row to the centre that its label names."""
     rows, out = block.rows, np.empty(block.size)
-    measure_rows(block.size, 10 + read_cost(rows), 0, rows, centers.exact, centers.squares, labels, out)
+    measure_rows(
+        block.size, 10 + read_cost(rows), 0, rows, centers.exact, centers.squares, labels, out
+    )
     return out
 
 
@@ -27,7 +29,9 @@ def farthest_rows(source: Source, centers: Centers, labels: str, count: int) -> 
     return indices[order], owners[order]
 
 
-def _farthest_in_block(block: Block, centers: Centers, name: str, count: int) -> tuple[Array, Array, Array]:
+def _farthest_in_block(
+    block: Block, centers: Centers, name: str, count: int
+) -> tuple[Array, Array, Array]:
     labels = block.array(name, np.int32)
     distances = squared_distances(block, centers, labels)
     if len(block.weights):
@@ -56,7 +60,9 @@ def refill(source: Source, centers: Centers, totals: Totals, labels: str) -> Non
         source.fold(relabel, totals.lanes, totals.anchors, labels, indices, owners)
 
 
-def relabel(block: Block, lanes: Array, anchors: Array, name: str, indices: Array, targets: Array) -> None:
+def relabel(
+    block: Block, lanes: Array, anchors: Array, name: str, indices: Array, targets: Array
+) -> None:
     """Move some rows to other clusters, in the labels and in the sums."""
     if block.holds(indices).any():
         labels = block.array(name, np.int32)

@@ -12,7 +12,7 @@ from .totals import Totals
 def standard_scaling(source: Source) -> Scaling:
     """Weighted means and deviations. Sparse rows keep their zeros, so they are only scaled."""
     problem = survey(source)
-    totals = Totals(source, problem.origin[None], rounded=False)
+    totals = Totals(source, problem.origin[None].astype(np.float64), rounded=False)
     totals.add_all(None)
     totals.settle(None)
     mean = totals.clusters.means[0]

@@ -77,12 +77,18 @@ def _locate(block: Block, by_block: dict[int, Array]) -> Array:
     found = np.empty(len(by_block.get(block.start, ())), np.int64)
     if len(found):
         sums, nearest = block.state["potentials"], block.state["nearest"]
-        locate(by_block[block.start], _chunk(block), sums, nearest, block.weights, block.start, found)
+        locate(
+            by_block[block.start], _chunk(block), sums, nearest, block.weights, block.start, found
+        )
     return found
 
 
 def greedy_kmeans_plusplus(
-    problem: Problem, k: int, rng: np.random.RandomState, n_trials: int | None = None, verbose: int = 0
+    problem: Problem,
+    k: int,
+    rng: np.random.RandomState,
+    n_trials: int | None = None,
+    verbose: int = 0,
 ) -> tuple[Array, Array]:
     """k seeds and their row numbers. Each is the best of a few rows drawn by squared distance."""
     source, frame = problem.source, problem.frame()
@@ -133,8 +139,18 @@ def _weigh(block: Block, trials: Centers, radii: Array, weight: float) -> Array:
     weigh_trials(
         len(gains),
         min(chunk, block.size) * tile_cost(rows, trials),
-        tile_bytes(rows, trials) + 8 * chunk + 4 * count * TILE,
-        *(rows, trials, chunk, state["nearest"], state["owners"], radii, weight, state["masks"], gains),
+        tile_bytes(rows, trials) + 8 * chunk + 4 * (count + 4) * TILE,
+        *(
+            rows,
+            trials,
+            chunk,
+            state["nearest"],
+            state["owners"],
+            radii,
+            weight,
+            state["masks"],
+            gains,
+        ),
     )
     return np.add.reduce(gains)
 

@@ -28,7 +28,9 @@ def count_restarts(options: Options, when_unguided: int) -> int:
     return int(options.n_init)
 
 
-def starting_centers(problem: Problem, X: Any, options: Options, rng: np.random.RandomState) -> Array:
+def starting_centers(
+    problem: Problem, X: Any, options: Options, rng: np.random.RandomState
+) -> Array:
     """k centres that the output type can hold. A callable `init` is shown X."""
     source, init, k = problem.source, options.init, options.n_clusters
     if not isinstance(init, str):
@@ -49,12 +51,16 @@ def _checked(init: Any, problem: Problem, k: int) -> Array:
     init = as_matrix(init.toarray() if is_sparse(init) else init, "init")
     if init.shape != (k, source.d):
         what = f"clusters {k}" if len(init) != k else f"features of the data {source.d}"
-        raise ValueError(f"The shape of the initial centers {init.shape} does not match the number of {what}.")
+        raise ValueError(
+            f"The shape of the initial centers {init.shape} does not match the number of {what}."
+        )
     centers = np.array(init, np.float64, order="C")
     if not np.abs(centers).max() < (3e38 if source.dtype == np.float32 else 1e150):
         raise ValueError("init contains NaN, infinity or a value too large for the data's type.")
     if source.reading.scaling or source.cosine:
         centers = as_floats(source.reading.rows(centers, None), np.arange(k), source.d)
         if source.cosine and not centers.any(axis=1).all():
-            raise ValueError("init has a centre of all zeros, which has no direction for metric='cosine'.")
+            raise ValueError(
+                "init has a centre of all zeros, which has no direction for metric='cosine'."
+            )
     return centers

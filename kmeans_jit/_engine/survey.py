@@ -44,13 +44,13 @@ def frame_for(source: Source, origin: Array, reach: float, centers: Array | None
 
 def origin_among(source: Source, points: Array) -> Array:
     if source.sparse or source.cosine:  # their rows are scaled, never shifted
-        return np.zeros(source.d)
+        return np.zeros(source.d, np.float32 if source.narrow else np.float64)
     return middle_of(points, narrow=source.narrow)
 
 
 def survey(source: Source) -> Problem:
     origin = origin_among(source, source.fetch(np.arange(0, source.n, source.n // 15 + 1)))
-    totals = Totals(source, origin[None], rounded=False)
+    totals = Totals(source, origin[None].astype(np.float64), rounded=False)
     totals.add_all(None)
     sums = np.add.reduce(totals.lanes[:, 0]).tolist()
     if not sums[REACH] < _LARGEST_SQUARES:
@@ -59,13 +59,17 @@ def survey(source: Source) -> Problem:
         cause = "is all zeros or has" if source.cosine else "has"
         raise ValueError(f"Every row {cause} a sample weight of zero: there is nothing to cluster.")
     if not (1e-150 < sums[WEIGHT] < 1e150 and sums[GROSS_SQUARES] < _LARGEST_SQUARES):
-        raise ValueError(f"sample_weight sums to {sums[WEIGHT]:.3g}, too extreme to use. Rescale it.")
+        raise ValueError(
+            f"sample_weight sums to {sums[WEIGHT]:.3g}, too extreme to use. Rescale it."
+        )
     if sums[REACH] < _SMALLEST_SPREAD**2 and not source.narrow:
         _refuse_if_too_close(source)
 
     totals.settle(None)
     variance = float(totals.clusters.scatters[0]) / (sums[WEIGHT] * source.d)
-    return Problem(source, origin, math.sqrt(sums[REACH]), variance, sums[WEIGHT], int(sums[WEIGHTED_ROWS]))
+    return Problem(
+        source, origin, math.sqrt(sums[REACH]), variance, sums[WEIGHT], int(sums[WEIGHTED_ROWS])
+    )
 
 
 def refuse_values(source: Source) -> NoReturn:

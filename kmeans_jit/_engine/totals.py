@@ -46,7 +46,9 @@ class Totals:
         count, _, record = self.lanes.shape
         arguments = (self.lanes, self.anchors, self._centers, self.clusters, *self._output)
         while True:
-            status = summarize(len(self.anchors), record * (count + 6), 8 * record, *arguments, rebuilds > 0)
+            status = summarize(
+                len(self.anchors), record * (count + 6), 8 * record, *arguments, rebuilds > 0
+            )
             if status < STALE_UNIT:
                 return status
             self._source.fold(add_block, self.lanes, self.anchors, labels, self.clusters.stale)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .launch import Kernel
 from .rows import Array
-from .vectors import load, splat, store, total
+from .vectors import convert, load, splat, store, total
 
 PANEL = 4  # centres that a tile scores at once
 
@@ -15,7 +15,7 @@ PANEL = 4  # centres that a tile scores at once
 class Frame(NamedTuple):
     """Tiles work on `(x - origin) * scale`, which keeps float32 precise and in range."""
 
-    origin: Array
+    origin: Array  # in the type that rows are read as
     scale: float
     sparse: bool
 
@@ -32,9 +32,7 @@ def middle_of(points: Array, *, narrow: bool) -> Array:
     """An origin among the points that outliers cannot drag away."""
     sample = np.sort(points[:: len(points) // 16 + 1], axis=0)
     middle = sample[len(sample) // 2]
-    if narrow:
-        middle = np.minimum(np.maximum(middle, -3e38), 3e38).astype(np.float32)
-    return middle.astype(np.float64)
+    return np.minimum(np.maximum(middle, -3e38), 3e38).astype(np.float32) if narrow else middle
 
 
 class Centers(NamedTuple):
@@ -106,8 +104,12 @@ def _move(
         for t in range(0, whole, 8):
             point = load(points, j * d + t, 8)
             step = point - load(exact, j * d + t, 8)
-            framed = (point - load(origin, t, 8)) * centers.scale
-            shift, square, norm = shift + step * step, square + point * point, norm + framed * framed
+            framed = (point - convert(load(origin, t, 8), point)) * centers.scale
+            shift, square, norm = (
+                shift + step * step,
+                square + point * point,
+                norm + framed * framed,
+            )
             store(exact, j * d + t, point)
             if not sparse:
                 store(packed, j * packed.shape[1] + t, framed)

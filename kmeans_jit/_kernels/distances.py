@@ -5,7 +5,15 @@ import numpy as np
 from .centers import Centers
 from .launch import Kernel
 from .rows import Array, Rows, exact_distance, scale_of
-from .tiles import ALL_LANES, UNDERFLOW, carve_tile, load_eight, score_tile, store_transposed, take_run
+from .tiles import (
+    ALL_LANES,
+    UNDERFLOW,
+    carve_tile,
+    load_eight,
+    score_tile,
+    store_transposed,
+    take_run,
+)
 from .vectors import TILE, at, bits, load, lowest_bit, put, square_root, store
 
 
@@ -29,7 +37,9 @@ def write_distances(
                 store(scores, j * TILE, squares * (0.5 / centers.scale**2))
             else:
                 store(scores, j * TILE, square_root(squares) * (1 / centers.scale))
-            doubtful = ALL_LANES & ~bits((squares > floor) & (norms > 0) if cosine else squares > floor)
+            doubtful = ALL_LANES & ~bits(
+                (squares > floor) & (norms > 0) if cosine else squares > floor
+            )
             while doubtful:
                 lane = lowest_bit(doubtful)
                 doubtful &= doubtful - 1
@@ -49,5 +59,7 @@ def write_distances(
         for lane in range(0, TILE, 8):
             for window in range(0, k, 8):
                 j = min(window, k - 8)
-                store_transposed(out, (first + lane) * k + j, k, load_eight(scores, j * TILE + lane))
+                store_transposed(
+                    out, (first + lane) * k + j, k, load_eight(scores, j * TILE + lane)
+                )
     return faults

@@ -8,7 +8,7 @@ from numba.extending import overload
 
 from .compiling import HELPER_OPTIONS, helper
 from .launch import Kernel
-from .vectors import at, convert, decode, load, prefetch, splat, total, total_as_numpy
+from .vectors import at, convert, decode, item_size, load, prefetch, splat, total, total_as_numpy
 
 Array = np.ndarray[Any, Any]
 
@@ -96,9 +96,11 @@ span = by_layout(_dense_span, _sparse_span)
 @helper
 def prefetch_row(rows: Rows, row: int) -> None:
     start, stop = span(rows, row)
-    step = 64 // rows.values.itemsize
-    for index in range(start, min(stop, start + 16 * step), step):
-        prefetch(rows.values, index)
+    step = 64 // item_size(rows.values)
+    stop = min(stop, start + 48 * step)
+    while start < stop:
+        prefetch(rows.values, start)
+        start += step
 
 
 def _dense_distance(rows: DenseRows, row: int, centers: Array, squares: Array, j: int) -> float:
@@ -189,5 +191,5 @@ def invert_lengths(start: int, stop: int, scratch: Array, rows: Rows, out: Array
                 square += (read_one(rows.values, index) * rescale) ** 2
             if 1e-270 < square < np.inf:
                 break
-        out[row] = rescale / np.sqrt(square) if square != 0 else 0.0
+        out[row] = 0.0 if square == 0 else rescale / np.sqrt(square) if square < np.inf else np.nan
     return 0

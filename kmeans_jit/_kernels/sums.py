@@ -153,7 +153,14 @@ def _accumulate(
 
 
 def accumulate(
-    rows: Rows, offset: int, n: int, old: Array, new: Array, only: Array, anchors: Array, lanes: Array
+    rows: Rows,
+    offset: int,
+    n: int,
+    old: Array,
+    new: Array,
+    only: Array,
+    anchors: Array,
+    lanes: Array,
 ) -> int:
     """Move a block's n rows from their `old` clusters to their `new` ones; return how many moved.
 

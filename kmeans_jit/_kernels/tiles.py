@@ -18,6 +18,7 @@ from .rows import (
     SparseRows,
     by_layout,
     exact_distance,
+    prefetch_row,
     read_cost,
     read_one,
     scale_of,
@@ -29,6 +30,7 @@ from .vectors import (
     bits,
     carve,
     convert,
+    count_from,
     decode,
     gather,
     load,
@@ -36,11 +38,14 @@ from .vectors import (
     maximum,
     minimum,
     multiply_add,
+    prefetch,
     put,
     reinterpret,
     splat,
     splat_registers,
     store,
+    total,
+    totals,
     transpose,
     where,
     wider_float,
@@ -56,7 +61,7 @@ _INFINITY_BITS = 0x7F800000
 class Tile(NamedTuple):
     """A thread's working space."""
 
-    ids: Array  # the row in each lane
+    ids: Array  # the row in each lane, then the rows of the next tile
     multipliers: Array
     columns: Array  # dense: the rows transposed, in the frame, times -2. Sparse: one row's scores
     scores: Array
@@ -68,7 +73,7 @@ class Tile(NamedTuple):
 def tile_bytes(rows: Rows, centers: Centers) -> int:
     k = len(centers.norms)
     columns = TILE * len(centers.origin) if isinstance(rows, DenseRows) else k
-    return (columns + TILE * k) * centers.norms.itemsize + 4 * k + 28 * TILE
+    return (columns + TILE * k) * centers.norms.itemsize + 4 * k + 36 * TILE
 
 
 def tile_cost(rows: Rows, centers: Centers) -> float:
@@ -80,9 +85,11 @@ def tile_cost(rows: Rows, centers: Centers) -> float:
 @helper
 def carve_tile(scratch: Array, rows: Rows, centers: Centers) -> tuple[Tile, Array]:
     dtype, k = centers.norms.dtype, len(centers.norms)
-    ids, scratch = carve(scratch, TILE, np.int64)
+    ids, scratch = carve(scratch, 2 * TILE, np.int64)
     multipliers, scratch = carve(scratch, TILE, wider_float(rows.values, centers.norms))
-    columns, scratch = carve(scratch, TILE * len(centers.origin) if rows.values.ndim == 2 else k, dtype)
+    columns, scratch = carve(
+        scratch, TILE * len(centers.origin) if rows.values.ndim == 2 else k, dtype
+    )
     scores, scratch = carve(scratch, TILE * k, dtype)
     labels, scratch = carve(scratch, TILE, np.int32)
     limits, scratch = carve(scratch, 2 * TILE, np.float32)
@@ -93,14 +100,17 @@ def carve_tile(scratch: Array, rows: Rows, centers: Centers) -> tuple[Tile, Arra
 @helper
 def take_run(tile: Tile, first: int, stop: int) -> None:
     """Put consecutive rows in the lanes. Spare lanes repeat the last row."""
-    for lane in range(TILE):
-        put(tile.ids, lane, min(first + lane, stop - 1))
+    store(tile.ids, 0, minimum(count_from(first, TILE), stop - 1))
+    store(tile.ids, TILE, minimum(count_from(first + TILE, TILE), stop - 1))
 
 
 @helper
 def take_listed(tile: Tile, listed: Array, first: int, stop: int) -> None:
-    for lane in range(TILE):
-        put(tile.ids, lane, at(listed, min(first + lane, stop - 1)))
+    """Put listed rows in the lanes. The list needs room for two tiles past `stop`."""
+    last = at(listed, stop - 1)
+    for lane in (0, TILE):
+        wanted = count_from(first + lane, TILE) < stop
+        store(tile.ids, lane, where(wanted, load(listed, first + lane, TILE), last))
 
 
 @helper
@@ -139,16 +149,77 @@ def _framed(values: Array, t: int, origin: Any, tile: Tile, lane: int) -> Any:
 
 
 def _score_dense(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
+    store(tile.multipliers, 0, splat(-2 * centers.scale, TILE))
+    if len(rows.scales):
+        store(tile.multipliers, 0, gather(rows.scales, tile.ids, 0, 1, 0) * (-2 * centers.scale))
+    d, k = rows.values.shape[1], len(centers.squares)
+    if d >= 24 * ((k + 7) // 8) ** 2:  # too few centres to repay a transposition
+        return _score_along_rows(rows, centers, tile)
+    _transpose_rows(rows, centers, tile)
+    return _score_across_rows(rows, centers, tile)
+
+
+@helper
+def _add_products(x: Any, packed: Array, index: int, sums: Any) -> Any:
+    stride = packed.shape[1]
+    return (
+        multiply_add(x, load(packed, index, 8), sums[0]),
+        multiply_add(x, load(packed, index + stride, 8), sums[1]),
+        multiply_add(x, load(packed, index + 2 * stride, 8), sums[2]),
+        multiply_add(x, load(packed, index + 3 * stride, 8), sums[3]),
+        multiply_add(x, load(packed, index + 4 * stride, 8), sums[4]),
+        multiply_add(x, load(packed, index + 5 * stride, 8), sums[5]),
+        multiply_add(x, load(packed, index + 6 * stride, 8), sums[6]),
+        multiply_add(x, load(packed, index + 7 * stride, 8), sums[7]),
+    )
+
+
+@helper
+def _score_along_rows(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
+    """One row against eight centres at a time, with columns in the lanes."""
+    values, packed, lines = rows.values, centers.packed, tile.columns
+    d, stride, zeros = values.shape[1], packed.shape[1], convert(splat(0.0, 8), lines)
+    lead = 2 if d >= 256 else 8  # rows ahead to fetch
+    for j in range(0, len(centers.squares), 8):
+        for lane in range(TILE):
+            ahead = at(tile.ids, lane + lead) * d
+            sums, squares = (zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros), zeros
+            for t in range(0, d - 7, 8):
+                prefetch(values, ahead + t)
+                x = _framed(
+                    values, t, convert(load(centers.origin, t, 8), tile.multipliers), tile, lane
+                )
+                sums, squares = (
+                    _add_products(x, packed, j * stride + t, sums),
+                    multiply_add(x, x, squares),
+                )
+            if d % 8:  # a last window, less the columns that it shares with the one before
+                x = _framed(
+                    values,
+                    d - 8,
+                    convert(load(centers.origin, d - 8, 8), tile.multipliers),
+                    tile,
+                    lane,
+                )
+                x = where(count_from(d % 8, 8) >= 8, x, 0)
+                sums, squares = (
+                    _add_products(x, packed, j * stride + d - 8, sums),
+                    multiply_add(x, x, squares),
+                )
+            store(lines, lane % 8 * TILE + lane // 8 * 8, totals(sums) + load(centers.norms, j, 8))
+            put(lines, 8 * TILE + lane, total(squares))
+        for lane in range(0, TILE, 8):
+            store_transposed(tile.scores, j * TILE + lane, TILE, load_eight(lines, lane))
+    return load(lines, 8 * TILE, TILE) * 0.25
+
+
+@helper
+def _transpose_rows(rows: DenseRows, centers: Centers, tile: Tile) -> None:
     values, columns, multipliers = rows.values, tile.columns, tile.multipliers
     d = values.shape[1]
-    store(multipliers, 0, splat(-2 * centers.scale, TILE))
-    if len(rows.scales):
-        for lane in range(TILE):
-            put(multipliers, lane, -2 * centers.scale * at(rows.scales, at(tile.ids, lane)))
-
     if d < 8:
         for t in range(d):
-            column = convert(decode(gather(values, tile.ids, d, t)), multipliers)
+            column = convert(decode(gather(values, tile.ids, 0, d, t)), multipliers)
             store(columns, t * TILE, (column - at(centers.origin, t)) * load(multipliers, 0, TILE))
     else:
         for lane in range(0, TILE, 8):
@@ -167,8 +238,20 @@ def _score_dense(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
                 )
                 store_transposed(columns, t * TILE + lane, TILE, eight)
 
-    packed, stride = centers.packed, centers.packed.shape[1]
-    for j in range(0, len(centers.squares), PANEL):
+
+@helper
+def _score_across_rows(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
+    """The register tile: all the rows against PANEL centres at a time."""
+    packed, stride, columns = centers.packed, centers.packed.shape[1], tile.columns
+    d, k = rows.values.shape[1], len(centers.squares)
+    # The next tile's rows are fetched between panels, unless the hardware will keep up alone.
+    in_a_run = at(tile.ids, 2 * TILE - 1) - at(tile.ids, TILE) < 2 * TILE
+    ahead = 2 * TILE if in_a_run and d * rows.values.itemsize < 64 else TILE
+    share = 1 if k >= PANEL * TILE else TILE // 4 if k > 3 * PANEL else TILE // 2
+    for j in range(0, k, PANEL):
+        for _ in range(min(share, 2 * TILE - ahead)):
+            prefetch_row(rows, at(tile.ids, ahead))
+            ahead += 1
         lanes = splat_registers(at(centers.norms, j))
         for lane in range(0, TILE, width(lanes)):
             s0, s1 = lanes, splat(at(centers.norms, j + 1), lanes)

@@ -17,6 +17,7 @@ from .vectors import (
     bits,
     carve,
     convert,
+    count_from,
     gather,
     load,
     lowest_bit,
@@ -29,8 +30,6 @@ from .vectors import (
     total,
     where,
 )
-
-_LANES = np.arange(TILE, dtype=np.int32)
 
 
 @helper
@@ -77,7 +76,7 @@ def weigh_trials(
     """
     count = len(trials.squares)
     tile, scratch = carve_tile(scratch, rows, trials)
-    listed, scratch = carve(scratch, chunk + 1, np.int64)
+    listed, scratch = carve(scratch, chunk + 2 * TILE, np.int64)
     sums, scratch = carve(scratch, count * TILE, np.float32)
     zeros = splat(np.float32(0), TILE)
     for c in range(start, stop):
@@ -91,17 +90,17 @@ def weigh_trials(
         doubt = zeros
         for first in range(0, exposed, TILE):
             take_listed(tile, listed, first, exposed)
-            if len(radii):
-                for index in range(first + TILE, min(first + 2 * TILE, exposed)):
-                    prefetch_row(rows, at(listed, index))
             norms = score_tile(rows, trials, tile)
-            current = gather(nearest, tile.ids, 1, 0) * (trials.scale**2 * (1 + 2.0**-21))
+            current = gather(nearest, tile.ids, 0, 1, 0) * (trials.scale**2 * (1 + 2.0**-21))
             current = convert(current, np.float32)
             weights = splat(1 / weight_unit, TILE)
             if len(rows.weights):
-                weights = gather(rows.weights, tile.ids, 1, 0) / weight_unit
-            shares = where(load(_LANES, 0, TILE) < exposed - first, convert(weights, np.float32), 0)
-            offsets, marks = lowered(norms, trials), splat(np.int32(0), TILE)
+                weights = gather(rows.weights, tile.ids, 0, 1, 0) / weight_unit
+            shares = where(
+                count_from(np.int32(0), TILE) < exposed - first, convert(weights, np.float32), 0
+            )
+            offsets = lowered(norms, trials)
+            marks = where(norms < np.inf, splat(np.int32(0), TILE), 255)  # a row out of the frame
             for trial in range(count):
                 gain = current - (load(tile.scores, trial * TILE, TILE) + offsets)
                 marks = marks | where(gain > 0, splat(np.int32(trial_bit(trial)), TILE), 0)
@@ -188,7 +187,13 @@ def adopt_trial(
 
 @compiled
 def locate(
-    targets: Array, chunk: int, sums: Array, nearest: Array, weights: Array, offset: int, found: Array
+    targets: Array,
+    chunk: int,
+    sums: Array,
+    nearest: Array,
+    weights: Array,
+    offset: int,
+    found: Array,
 ) -> None:
     """For each target, find the row where the running sum of weight × `nearest` reaches it.
 

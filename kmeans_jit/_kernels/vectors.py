@@ -60,7 +60,9 @@ def _broadcast(context: Any, builder: Any, value: Any, source: Any, vector: Vect
         return value
     empty = ir.Constant(context.get_value_type(vector), None)
     lane = context.cast(builder, value, source, vector.dtype)
-    return _shuffle(builder, builder.insert_element(empty, lane, _I32(0)), empty, [0] * vector.lanes)
+    return _shuffle(
+        builder, builder.insert_element(empty, lane, _I32(0)), empty, [0] * vector.lanes
+    )
 
 
 def _operands(context: Any, builder: Any, kinds: Any, values: Any, vector: Vector) -> list[Any]:
@@ -143,21 +145,25 @@ def put(_: Any, array: Any, index: Any, value: Any) -> Typed:
 
 
 @_primitive
-def gather(_: Any, array: Any, indices: Any, stride: Any, offset: Any) -> Typed:
-    """The vector of `array[indices[lane] * stride + offset]` for each lane of a tile."""
+def gather(_: Any, array: Any, indices: Any, first: Any, stride: Any, offset: Any) -> Typed:
+    """The vector of `array[indices[first + lane] * stride + offset]`, for each lane of a tile."""
     vector = Vector(array.dtype, TILE)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         result = ir.Constant(context.get_value_type(vector), None)
         for lane in range(TILE):
-            index = builder.load(_address(context, builder, indices, args[1], args[2].type(lane), 1))
+            index = builder.load(
+                _address(
+                    context, builder, indices, args[1], builder.add(args[2], args[2].type(lane)), 1
+                )
+            )
             index = context.cast(builder, index, indices.dtype, types.intp)
-            index = builder.add(builder.mul(index, args[2]), args[3])
+            index = builder.add(builder.mul(index, args[3]), args[4])
             value = builder.load(_address(context, builder, array, args[0], index, 1))
             result = builder.insert_element(result, value, _I32(lane))
         return result
 
-    return vector(array, indices, types.intp, types.intp), emit
+    return vector(array, indices, types.intp, types.intp, types.intp), emit
 
 
 @_primitive
@@ -267,8 +273,27 @@ def splat_registers(_: Any, scalar: Any) -> Typed:
 
 
 @_primitive
+def count_from(_: Any, first: Any, lanes: Any) -> Typed:
+    """The vector `first, first + 1, ...`."""
+    vector = _vector_of(types.unliteral(first), lanes)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        steps = ir.Constant(context.get_value_type(vector), list(range(vector.lanes)))
+        return builder.add(_broadcast(context, builder, args[0], vector.dtype, vector), steps)
+
+    return vector(vector.dtype, lanes), emit
+
+
+@_primitive
 def width(_: Any, vector: Any) -> Typed:
     return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.lanes)
+
+
+@_primitive
+def item_size(_: Any, array: Any) -> Typed:
+    """`array.itemsize`, as a constant that the compiler can fold."""
+    size = array.dtype.bitwidth // 8
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, size)
 
 
 def _convert(context: Any, builder: Any, value: Any, vector: Vector, dtype: Any) -> Any:
@@ -388,7 +413,9 @@ def _define_operator(function: Any, operate: Emit, *, gives_mask: bool = False) 
 
 def _instruction(on_floats: str, on_integers: str) -> Emit:
     def operate(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
-        return getattr(builder, on_floats if vector.dtype in types.real_domain else on_integers)(a, b)
+        return getattr(builder, on_floats if vector.dtype in types.real_domain else on_integers)(
+            a, b
+        )
 
     return operate
 
@@ -398,7 +425,9 @@ def _comparison(symbol: str) -> Emit:
 
 
 def _choice(symbol: str) -> Emit:
-    return lambda builder, vector, a, b: builder.select(_compare(builder, symbol, vector, a, b), a, b)
+    return lambda builder, vector, a, b: builder.select(
+        _compare(builder, symbol, vector, a, b), a, b
+    )
 
 
 for _name, _on_floats, _on_integers in [
@@ -410,7 +439,14 @@ for _name, _on_floats, _on_integers in [
     ("or_", "", "or_"),
 ]:
     _define_operator(getattr(operator, _name), _instruction(_on_floats, _on_integers))
-for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+for _name, _symbol in {
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "eq": "==",
+    "ne": "!=",
+}.items():
     _define_operator(getattr(operator, _name), _comparison(_symbol), gives_mask=True)
 
 
@@ -483,14 +519,41 @@ def lowest_bit(_: Any, value: Any) -> Typed:
     return types.int64(types.int64), emit
 
 
+@_primitive
+def totals(_: Any, vectors: Any) -> Typed:
+    """From a tuple of four or eight 8-lane vectors, the vector of their sums."""
+    result = Vector(vectors.dtype.dtype, vectors.count)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        def add_pairs(parts: list[Any], low: list[int], shift: int) -> list[Any]:
+            high = [lane + shift for lane in low]
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            return [
+                builder.fadd(_shuffle(builder, a, b, low), _shuffle(builder, a, b, high))
+                for a, b in pairs
+            ]
+
+        parts = add_pairs(cgutils.unpack_tuple(builder, args[0]), [0, 8, 1, 9, 4, 12, 5, 13], 2)
+        parts = add_pairs(parts, [0, 1, 8, 9, 4, 5, 12, 13], 2)
+        return add_pairs([parts[0], parts[-1]], [0, 1, 2, 3, 8, 9, 10, 11][: result.lanes], 4)[0]
+
+    return result(vectors), emit
+
+
 def _reduction(operate: Emit, *, neighbours_first: bool = False) -> Any:
     def reduction(_: Any, vector: Any) -> Typed:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
             value, lanes = args[0], vector.lanes
             while lanes > 1:
                 order, lanes = range(lanes), lanes // 2
-                halves = (order[::2], order[1::2]) if neighbours_first else (order[:lanes], order[lanes:])
-                value = operate(builder, vector, *(_shuffle(builder, value, value, h) for h in halves))
+                halves = (
+                    (order[::2], order[1::2])
+                    if neighbours_first
+                    else (order[:lanes], order[lanes:])
+                )
+                value = operate(
+                    builder, vector, *(_shuffle(builder, value, value, h) for h in halves)
+                )
             return builder.extract_element(value, _I32(0))
 
         return vector.dtype(vector), emit
@@ -499,5 +562,6 @@ def _reduction(operate: Emit, *, neighbours_first: bool = False) -> Any:
 
 
 least = _reduction(_choice("<"))
+greatest = _reduction(_choice(">"))
 total = _reduction(_instruction("fadd", "add"))
 total_as_numpy = _reduction(_instruction("fadd", "add"), neighbours_first=True)

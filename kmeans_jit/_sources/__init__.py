@@ -9,7 +9,11 @@ from .local import BlockSource, LocalSource
 
 
 def open_source(
-    X: Any, sample_weight: Any, reading: Reading, memory_limit: int | None = None, width: int | None = None
+    X: Any,
+    sample_weight: Any,
+    reading: Reading,
+    memory_limit: int | None = None,
+    width: int | None = None,
 ) -> Source:
     """Check X's shape and type and choose how to read it. Use it in a `with` block."""
     if is_dask(X):

@@ -17,7 +17,7 @@ class Block:
 
     def __init__(self, start: int, shape: tuple[int, int], rows: Rows | None = None) -> None:
         self.start, (self.size, self.width) = start, shape
-        self.state: dict[str, Array] = {}
+        self.state: dict[str, Any] = {}
         self._rows = rows
 
     @property

@@ -23,11 +23,17 @@ def is_stored(X: Any) -> bool:
     """Whether X is an array that reads its rows from storage when sliced."""
     if isinstance(X, np.ndarray):
         return isinstance(X, np.memmap) and X.filename is not None
-    return hasattr(X, "chunks") and isinstance(getattr(X, "dtype", None), np.dtype) and not hasattr(X, "dims")
+    return (
+        hasattr(X, "chunks")
+        and isinstance(getattr(X, "dtype", None), np.dtype)
+        and not hasattr(X, "dims")
+    )
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "column_names", getattr(X, "columns", ())) if type(X) is not np.ndarray else ())
+    names = tuple(
+        getattr(X, "column_names", getattr(X, "columns", ())) if type(X) is not np.ndarray else ()
+    )
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
@@ -64,7 +70,9 @@ def check_layout(shape: tuple[int, ...], dtype: Any, name: str = "X") -> None:
 
 def check_width(d: int, expected: int | None, user: str = "the model") -> None:
     if expected not in (None, d):
-        raise ValueError(f"X has {d} features, but {user} is expecting {expected} features as input.")
+        raise ValueError(
+            f"X has {d} features, but {user} is expecting {expected} features as input."
+        )
 
 
 def _as_array(X: Any, name: str) -> Array:
@@ -74,10 +82,15 @@ def _as_array(X: Any, name: str) -> Array:
     if hasattr(X, "iloc") and X.ndim == 2:
         for column, dtype in X.dtypes.items():
             if dtype.kind in "mM":
-                raise ValueError(f"Column {column!r} holds times. Convert it to numbers or drop it.")
+                raise ValueError(
+                    f"Column {column!r} holds times. Convert it to numbers or drop it."
+                )
         if len(set(X.dtypes)) > 1 or not all(isinstance(dtype, np.dtype) for dtype in X.dtypes):
             if all(dtype.kind in _NUMERIC_KINDS for dtype in X.dtypes):
-                stored = [getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) for dtype in X.dtypes]
+                stored = [
+                    getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+                    for dtype in X.dtypes
+                ]
                 return X.to_numpy(output_dtype(np.result_type(*stored)), na_value=np.nan)
     try:
         return np.asarray(X)

@@ -92,7 +92,10 @@ def stored_values(rows: Rows) -> tuple[Array, Callable[[int], tuple[int, int]]]:
     if isinstance(rows, DenseRows):
         return _numbers(rows).ravel(), lambda index: divmod(index, rows.values.shape[1])
     starts, columns = rows.starts, rows.columns
-    return rows.values, lambda index: (int(starts.searchsorted(index, "right")) - 1, int(columns[index]))
+    return rows.values, lambda index: (
+        int(starts.searchsorted(index, "right")) - 1,
+        int(columns[index]),
+    )
 
 
 def as_floats(rows: Rows, indices: Array, d: int) -> Array:

@@ -31,7 +31,9 @@ class LocalSource(Source):
         self.dtype = output_dtype(X.dtype)
         self.sparse, self.cosine, self.weighted = is_sparse(X), reading.cosine, weights is not None
         self.narrow = reading.stored_as(X.dtype).itemsize < 8
-        size = X.data.nbytes + X.indices.nbytes if self.sparse else self.n * self.d * X.dtype.itemsize
+        size = (
+            X.data.nbytes + X.indices.nbytes if self.sparse else self.n * self.d * X.dtype.itemsize
+        )
         self.room = self._default_limit(size) if memory_limit is None else memory_limit
         self.blocks = self._split(size)
 
@@ -101,9 +103,13 @@ class BlockSource(LocalSource):
         self._kept = kept_rows // step if buffers else math.inf
         self._unspent = self.room - buffers - min(copy_bytes, self._kept * step * row_bytes)
         self.room = max(self._unspent - 8 * self.n, 4 * self.n) if self._in_file else self._unspent
-        self.costly_passes = self._in_file and (size > physical_memory() / 2 if self._in_place else buffers > 0)
+        self.costly_passes = self._in_file and (
+            size > physical_memory() / 2 if self._in_place else buffers > 0
+        )
         starts = enumerate(range(0, self.n, step))
-        return [_LazyBlock(self, number, start, min(step, self.n - start)) for number, start in starts]
+        return [
+            _LazyBlock(self, number, start, min(step, self.n - start)) for number, start in starts
+        ]
 
     def read(self, number: int) -> Rows:
         """A block's rows. The next block is read meanwhile, on another thread."""
@@ -124,7 +130,9 @@ class BlockSource(LocalSource):
     def _load(self, number: int) -> Rows:
         block = self.blocks[number]
         span = slice(block.start, block.start + block.size)
-        return self.reading.rows(self.matrix[span], None if self.weights is None else self.weights[span])
+        return self.reading.rows(
+            self.matrix[span], None if self.weights is None else self.weights[span]
+        )
 
     def _load_aside(self, number: int) -> Rows:
         with thread_limit(1):
@@ -140,7 +148,9 @@ class BlockSource(LocalSource):
             held = sum(array.nbytes for array in self._arrays.values() if array.base is None)
             if self._in_file and held + size > self._unspent:
                 with tempfile.TemporaryFile() as file:
-                    if hasattr(os, "posix_fallocate"):  # a full disk is an error now, not a crash later
+                    if hasattr(
+                        os, "posix_fallocate"
+                    ):  # a full disk is an error now, not a crash later
                         os.posix_fallocate(file.fileno(), 0, size)
                     self._arrays[name] = np.asarray(np.memmap(file, dtype, "w+", shape=shape))
             else:

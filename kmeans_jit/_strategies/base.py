@@ -1,7 +1,7 @@
 """What the iteration loop asks of a strategy."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from .._kernels.centers import Centers
 from .._kernels.rows import Array, Rows
@@ -9,6 +9,8 @@ from .._kernels.rows import Array, Rows
 
 class RowState(Protocol):
     """A block of rows, with arrays that stay beside it from one pass to the next."""
+
+    state: dict[str, Any]
 
     @property
     def rows(self) -> Rows: ...

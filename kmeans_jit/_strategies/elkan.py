@@ -51,6 +51,7 @@ from .._kernels.vectors import (
     store,
     subtract_or_zero,
     total,
+    totals,
     transpose,
     wider_float,
 )
@@ -116,15 +117,14 @@ class Elkan:
             rebate,
             (shifts * (centers.scale * ROUND_UP)).astype(np.float32),
             wear,
-            most_pairs=int(k * (d + 24) / (TUNE[0] * d + TUNE[1])),
+            most_pairs=int(k * (d + 24) / (3 * d + 200)),
         )
         return partial(_run, centers, self._plan)
 
-TUNE=[3,200,0.3]
 
 def _worth_bounding(shifts: Array, spread: float) -> bool:
     """While the centres still leap, bounds would be worn out before they were used."""
-    return bool(shifts.mean() < TUNE[2] * spread)
+    return bool(shifts.mean() < 9 * spread)
 
 
 def _order_by_nearness(centers: Array, size: int) -> Array:
@@ -165,7 +165,9 @@ class _Bounds(NamedTuple):
 def _lowest_bound(lowers: Array, row: int, plan: _Plan) -> float:
     width, lowest = len(plan.travel), splat(np.uint16(_FAR), SWEEP)
     for g in range(0, width, SWEEP):
-        bounds = subtract_or_zero(load(lowers, row * width + g, SWEEP), load(plan.travel_up, g, SWEEP))
+        bounds = subtract_or_zero(
+            load(lowers, row * width + g, SWEEP), load(plan.travel_up, g, SWEEP)
+        )
         lowest = minimum(lowest, bounds)
     return least(lowest) * plan.unit * ROUND_DOWN
 
@@ -175,7 +177,9 @@ def _list_survivors(lowers: Array, row: int, plan: _Plan, upper: float, groups: 
     width, count = len(plan.travel), 0
     limit = np.uint16(min(upper / plan.unit + 1, _FAR))
     for g in range(0, width, SWEEP):
-        bounds = subtract_or_zero(load(lowers, row * width + g, SWEEP), load(plan.travel_up, g, SWEEP))
+        bounds = subtract_or_zero(
+            load(lowers, row * width + g, SWEEP), load(plan.travel_up, g, SWEEP)
+        )
         alive = bits(bounds <= limit)
         while alive:
             put(groups, count, g + lowest_bit(alive))
@@ -193,7 +197,9 @@ def _frame_row(rows: DenseRows, row: int, centers: Centers, point: Array) -> flo
     multiplier, squares = centers.scale * scale_of(rows, row), splat(np.float32(0), 8)
     for t in range(0, d - d % 8, 8):
         values = convert(decode(load(rows.values, row * d + t, 8)), working)
-        framed = convert((values - convert(load(centers.origin, t, 8), working)) * multiplier, point)
+        framed = convert(
+            (values - convert(load(centers.origin, t, 8), working)) * multiplier, point
+        )
         store(point, t, framed)
         squares = multiply_add(framed, framed, squares)
     square = total(squares)
@@ -223,9 +229,7 @@ def _measure(point: Array, packed: Array, members: Array, count: int, found: Arr
             x = load(point, t, 8)
             s0, s1 = _add_square(x, packed, a + t, s0), _add_square(x, packed, b + t, s1)
             s2, s3 = _add_square(x, packed, c + t, s2), _add_square(x, packed, e + t, s3)
-        lines = transpose((s0, s1, s2, s3, s0, s1, s2, s3))
-        low, high = (lines[0] + lines[1]) + (lines[2] + lines[3]), (lines[4] + lines[5]) + (lines[6] + lines[7])
-        store(found, first, square_root(low + high))
+        store(found, first, square_root(totals((s0, s1, s2, s3))))
 
 
 @helper
@@ -243,7 +247,13 @@ def _stored(lower: float, plan: _Plan, g: int) -> int:
 
 @helper
 def _score_in_tile(
-    rows: DenseRows, centers: Centers, plan: _Plan, state: _Bounds, new: Array, tile: Tile, lines: Array
+    rows: DenseRows,
+    centers: Centers,
+    plan: _Plan,
+    state: _Bounds,
+    new: Array,
+    tile: Tile,
+    lines: Array,
 ) -> None:
     """Label a tile of rows, and make all their bounds afresh."""
     upper, lower, offsets = nearest_in_tile(rows, centers, tile)
@@ -287,6 +297,8 @@ def _score_survivors(
     point, groups, members, found = work
     label, width, size = np.int64(at(new, row)), len(plan.travel), plan.size
     slack = _frame_row(rows, row, centers, point)
+    if not slack < 1e9:  # out of the frame
+        return -1
     low, high = 1 - centers.error, 1 + centers.error
     own = _measure_one(point, centers.packed, label)
     upper = own * high + slack
@@ -319,7 +331,9 @@ def _score_survivors(
     for index in range(survivors):
         closest, g = np.float32(np.inf), at(groups, index)
         for place in range(index * size, min((index + 1) * size, count)):
-            closest = min(closest, at(found, place) if at(members, place) != winner else np.float32(np.inf))
+            closest = min(
+                closest, at(found, place) if at(members, place) != winner else np.float32(np.inf)
+            )
         put(state.lowers, row * width + g, _stored(closest * low - slack, plan, g))
     if winner != label:
         g = at(plan.group_of, label)
@@ -345,7 +359,7 @@ def _assign(
 ) -> int:
     k, width = len(plan.order), len(plan.travel)
     tile, scratch = carve_tile(scratch, rows, centers)
-    listed, scratch = carve(scratch, CHUNK + 1, np.int64)
+    listed, scratch = carve(scratch, CHUNK + 2 * TILE, np.int64)
     lines, scratch = carve(scratch, 8 * TILE, np.float32)
     point, scratch = carve(scratch, centers.packed.shape[1], np.float32)
     groups, scratch = carve(scratch, width + k + 2, np.int32)
@@ -364,7 +378,11 @@ def _assign(
         count = list_unsettled(chunk, end, plan.wear, state.gaps, old, new, listed, 0)
         if len(plan.wear):
             for row in range(chunk, end):
-                put(state.uppers, row, (at(state.uppers, row) + at(plan.shifts, at(old, row))) * ROUND_UP)
+                put(
+                    state.uppers,
+                    row,
+                    (at(state.uppers, row) + at(plan.shifts, at(old, row))) * ROUND_UP,
+                )
 
             unsettled, count = count, 0
             for index in range(unsettled):  # most are settled by their bounds, without their values
@@ -381,7 +399,9 @@ def _assign(
             for index in range(unsettled):
                 prefetch_row(rows, at(listed, min(index + 2, unsettled - 1)))
                 row = at(listed, index)
-                used = _score_survivors(rows, centers, plan, state, new, row, (point, groups, members, found))
+                used = _score_survivors(
+                    rows, centers, plan, state, new, row, (point, groups, members, found)
+                )
                 distances += abs(used)
                 put(listed, count, row)
                 count += used < 0

@@ -12,14 +12,14 @@ import numpy as np
 from .._kernels.centers import Centers
 from .._kernels.compiling import compiled, helper
 from .._kernels.launch import Kernel
-from .._kernels.rows import CHUNK, NOTHING, Array, Rows, prefetch_row
+from .._kernels.rows import CHUNK, NOTHING, Array, Rows
 from .._kernels.tiles import carve_tile, nearest_in_tile, take_listed, tile_bytes, tile_cost
 from .._kernels.vectors import TILE, at, carve, put, square_root, store
 from .base import Pass, RowState
 
 BYTES_PER_ROW = 4
-ROUND_DOWN = np.float32(1 - 2.0**-21)
-ROUND_UP = np.float32(1 + 2.0**-21)
+ROUND_DOWN = 1 - 2.0**-21
+ROUND_UP = 1 + 2.0**-21
 NO_WEAR = NOTHING.astype(np.float32)
 
 
@@ -46,14 +46,21 @@ def _own_plus_largest_other(shifts: Array, scale: float, wear: Array) -> None:
 
 def _run(centers: Centers, wear: Array, block: RowState, old: Array, new: Array) -> int:
     rows, gaps = block.rows, block.array("gaps", np.float32)
-    scratch = tile_bytes(rows, centers) + 8 * (CHUNK + 2 * TILE)
+    scratch = tile_bytes(rows, centers) + 8 * (CHUNK + 3 * TILE)
     arguments = (rows, centers, wear, gaps, old, new)
     return _assign(len(new), tile_cost(rows, centers), scratch, *arguments, grain=8 * TILE)
 
 
 @helper
 def list_unsettled(
-    start: int, stop: int, wear: Array, gaps: Array, old: Array, new: Array, listed: Array, count: int
+    start: int,
+    stop: int,
+    wear: Array,
+    gaps: Array,
+    old: Array,
+    new: Array,
+    listed: Array,
+    count: int,
 ) -> int:
     """Wear the gaps down, and append the rows that have none left. The rest keep their label."""
     if len(wear) == 0:
@@ -63,7 +70,7 @@ def list_unsettled(
     for row in range(start, stop):
         put(new, row, at(old, row))
     for row in range(start, stop):
-        gap = (at(gaps, row) - at(wear, at(old, row))) * ROUND_DOWN
+        gap = (at(gaps, row) - at(wear, at(old, row))) * np.float32(ROUND_DOWN)
         put(gaps, row, gap)
         put(listed, count, row)
         count += not gap > 0
@@ -89,18 +96,14 @@ def _assign(
     new: Array,
 ) -> int:
     tile, scratch = carve_tile(scratch, rows, centers)
-    listed, scratch = carve(scratch, CHUNK + 2 * TILE, np.int64)
+    listed, scratch = carve(scratch, CHUNK + 3 * TILE, np.int64)
     waiting = scored = 0
     for chunk in range(start, stop, CHUNK):
         end = min(chunk + CHUNK, stop)
         count = list_unsettled(chunk, end, wear, gaps, old, new, listed, waiting)
-        # Rows short of a whole tile wait for the next chunk, while their cache lines arrive.
+        # Rows short of a whole tile wait for the next chunk.
         ready = count if end == stop else count - count % TILE
-        scattered = 2 * count < end - chunk
         for first in range(0, ready, TILE):
-            if scattered:
-                for index in range(first + TILE, min(first + 2 * TILE, count)):
-                    prefetch_row(rows, at(listed, index))
             take_listed(tile, listed, first, ready)
             upper, lower, _ = nearest_in_tile(rows, centers, tile)
             store(tile.limits, 0, gap_between(upper, lower))

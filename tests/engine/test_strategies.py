@@ -1,0 +1,115 @@
+"""Algorithms, thread counts and memory limits change the time, never the answer."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+
+import kmeans_jit as kj
+
+pytestmark = pytest.mark.filterwarnings("ignore::kmeans_jit.ConvergenceWarning")
+PRUNING = ["boxes", "hamerly", "elkan", "auto"]
+
+
+def fingerprint(result):
+    moves = [(record.moved, record.shift) for record in result.history]
+    return result.centers.tobytes(), result.labels.tobytes(), result.inertia, result.n_iter, moves
+
+
+@st.composite
+def hard_fits(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    n, d = draw(st.sampled_from([40, 300, 1500])), draw(st.sampled_from([1, 2, 5, 8, 19, 40, 70]))
+    k = draw(st.sampled_from([1, 2, 7, 16, 17, 40]))
+    X = reference.blobs(n, d, 12, rng.integers(1000), spread=draw(st.sampled_from([0, 1, 5])))
+    kind = draw(st.sampled_from(["plain", "ties", "duplicates", "heavy tails", "outlier"]))
+    if kind == "ties":
+        X = X.round()
+    elif kind == "duplicates":
+        X = X[rng.integers(k + 3, size=n) % n]
+    elif kind == "heavy tails":
+        X **= 5
+    elif kind == "outlier":
+        X[0] = 1e12
+    X = (X + draw(st.sampled_from([0, 0, 1e4, 1e9]))).astype(draw(st.sampled_from(["f8", "f4"])))
+    start = X[rng.integers(n, size=k)]  # repeats leave clusters empty
+    if draw(st.booleans()):
+        start[-1] += 1000
+    weights = draw(st.sampled_from([None, rng.integers(0, 3, n), 10.0 ** rng.integers(-8, 9, n)]))
+    return X, {"n_clusters": k, "init": start, "sample_weight": weights, "tol": 0, "max_iter": 40}
+
+
+@pytest.mark.parametrize("algorithm", PRUNING)
+@given(hard_fits())
+def test_pruning_gives_the_bits_of_plain_lloyd(algorithm, case):
+    X, options = case
+    plain = kj.kmeans(X, algorithm="lloyd", **options)
+    assert fingerprint(kj.kmeans(X, algorithm=algorithm, **options)) == fingerprint(plain)
+
+
+@given(hard_fits())
+def test_labels_sizes_and_inertia_belong_to_the_returned_centers(case):
+    X, options = case
+    result = kj.kmeans(X, **options)
+    assert np.array_equal(result.labels, reference.nearest(X, result.centers))
+    assert np.array_equal(result.sizes, np.bincount(result.labels, minlength=len(result.centers)))
+    expected = reference.inertia(X, result.centers, options["sample_weight"])
+    assert result.inertia == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("algorithm", ["lloyd", *PRUNING])
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_follow_the_reference(algorithm, seed):
+    X = np.random.default_rng(seed).standard_normal((1200, 2)) ** 7
+    centers, labels, n_iter = reference.lloyd(X, X[:100])
+    result = kj.kmeans(X, 100, init=X[:100], tol=0, algorithm=algorithm)
+    assert (result.labels.tolist(), result.n_iter) == (labels.tolist(), n_iter)
+    np.testing.assert_allclose(result.centers, centers, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(1000, 100, 5), (40_000, 3, 20), (9000, 70, 90)])
+def test_thread_count_changes_no_bit(shape):
+    n, d, k = shape
+    X = np.random.default_rng(0).standard_normal((n, d))
+    results = [kj.kmeans(X, k, random_state=0, max_iter=12, n_threads=t) for t in (1, 2, 7)]
+    assert fingerprint(results[0]) == fingerprint(results[1]) == fingerprint(results[2])
+
+
+@pytest.mark.parametrize("bytes_per_row", [0, 5, 45, 110, 1000])
+def test_bounds_coarsen_to_fit_and_change_no_bit(bytes_per_row):
+    X = reference.blobs(5000, 40, 30, spread=0.7)
+    options = {"n_clusters": 90, "init": X[:90], "tol": 0}
+    limited = kj.kmeans(X, algorithm="elkan", memory_limit=bytes_per_row * len(X), **options)
+    assert fingerprint(limited) == fingerprint(kj.kmeans(X, algorithm="lloyd", **options))
+
+
+def test_elkan_stays_within_the_memory_limit():
+    X = np.random.default_rng(0).random((250_000, 2))
+    kj.kmeans(X[:20_000], 600, init=X[:600], algorithm="elkan", max_iter=6)  # compiles
+    tracemalloc.start()
+    kj.kmeans(X, 6000, init=X[:6000], algorithm="elkan", max_iter=4, memory_limit="32MB")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * 2**20  # bounds for each centre would take 3 GB
+
+
+def test_centers_that_travel_far_keep_their_bounds_right():
+    X = np.sort(np.random.default_rng(0).random(3000))[:, None] * np.ones(33)
+    options = {"n_clusters": 40, "init": X[:40], "tol": 0, "max_iter": 400}
+    plain = kj.kmeans(X, algorithm="lloyd", **options)
+    assert fingerprint(kj.kmeans(X, algorithm="elkan", **options)) == fingerprint(plain)
+
+
+def test_elkan_computes_a_tenth_of_the_distances():
+    X = reference.blobs(20_000, 32, 100, spread=1)
+
+    def distances(algorithm):
+        result = kj.kmeans(X, 100, init=X[:100], tol=0, algorithm=algorithm)
+        return [record.distances for record in result.history]
+
+    plain = distances("lloyd")
+    assert set(plain) == {20_000 * 100}
+    assert sum(distances("elkan")) <= sum(plain) / 10
