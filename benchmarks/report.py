@@ -8,7 +8,18 @@ from typing import Any
 
 import numpy as np
 
-_PACKAGES = ["kmeans-jit", "numba", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "mlpack", "superkmeans", "bkmeans", "dask-ml"]
+_PACKAGES = [
+    "kmeans-jit",
+    "numba",
+    "numpy",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "faiss-cpu",
+    "mlpack",
+    "superkmeans",
+    "bkmeans",
+    "dask-ml",
+]
 
 
 def hardware() -> str:

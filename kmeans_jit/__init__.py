@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._engine.loop import Iteration
     from .api import ConvergenceWarning, kmeans, kmeans_plusplus
-    from .estimators import KMeans
+    from .estimators import KMeans, MiniBatchKMeans
+    from .metrics import silhouette_samples, silhouette_score
     from .model import Model, load
     from .result import KMeansResult
+    from .selection import Selection, choose_k
 
 __version__ = "0.1.0"
 
@@ -17,10 +19,15 @@ __all__ = [
     "Iteration",
     "KMeans",
     "KMeansResult",
+    "MiniBatchKMeans",
     "Model",
+    "Selection",
+    "choose_k",
     "kmeans",
     "kmeans_plusplus",
     "load",
+    "silhouette_samples",
+    "silhouette_score",
 ]
 
 # Loaded on first use, so that nobody waits for scikit-learn or matplotlib without needing them.
@@ -29,10 +36,15 @@ _HOMES = {
     "Iteration": "_engine.loop",
     "KMeans": "estimators",
     "KMeansResult": "result",
+    "MiniBatchKMeans": "estimators",
     "Model": "model",
+    "Selection": "selection",
+    "choose_k": "selection",
     "kmeans": "api",
     "kmeans_plusplus": "api",
     "load": "model",
+    "silhouette_samples": "metrics",
+    "silhouette_score": "metrics",
 }
 
 

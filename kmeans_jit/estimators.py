@@ -13,10 +13,14 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ._engine import apply
+from ._engine.fit import check_enough_rows
 from ._engine.loop import Iteration
-from ._engine.options import Options, flag
-from ._sources.checks import as_matrix, check_width, is_dask
-from .api import fitted, prepared
+from ._engine.minibatch import absorb_batch
+from ._engine.options import MiniBatchOptions, Options, as_random_state, flag
+from ._engine.survey import survey
+from ._sources.checks import as_matrix, as_weights, check_width, is_dask
+from .api import fitted, prepared, warn_of_zero_rows
 from .model import Model
 
 
@@ -150,3 +154,104 @@ class KMeans(_BaseKMeans):
             self.callback,
         )
         return self._fit(X, sample_weight, options, self.memory_limit)
+
+
+class MiniBatchKMeans(_BaseKMeans):
+    """A drop-in for `sklearn.cluster.MiniBatchKMeans`: k-means from random batches of rows.
+
+    Args:
+        max_iter: the most passes over the data.
+        compute_labels: whether `partial_fit` sets `labels_` and `inertia_`. `fit` always does.
+        max_no_improvement: stop after this many steps without a new low in the smoothed batch
+            inertia. None never stops for that.
+        init_size: rows to seed on, by default three batches.
+        n_init: seedings to try. "auto" is 3 for "random" or a function, and otherwise 1.
+        reassignment_ratio: a centre with less than this share of the heaviest one's weight moves
+            to a random row.
+
+    `kmeans_jit.kmeans` describes the rest. It has the attributes of `KMeans`, and `n_steps_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        n_threads: int | None = None,
+        metric: str = "euclidean",
+        callback: Callable[[Iteration], Any] | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.n_threads = n_threads
+        self.metric = metric
+        self.callback = callback
+
+    def _options(self) -> Options:
+        flag("compute_labels", self.compute_labels)
+        batch = MiniBatchOptions(
+            self.batch_size, self.max_no_improvement, self.init_size, self.reassignment_ratio
+        )
+        limits = (self.n_init, self.max_iter, self.tol)
+        shown = {"verbose": self.verbose, "callback": self.callback}
+        return Options(self.n_clusters, self._start(), *limits, **shown, minibatch=batch)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        self._fit(X, sample_weight, self._options())
+        self.n_steps_ = len(self.result_.history)
+        weights = None if sample_weight is None else as_weights(sample_weight, len(self.labels_))
+        self._weights = np.bincount(self.labels_, weights, self.n_clusters).astype(np.float64)
+        self._rng, self._rows_since_reassigning = as_random_state(self.random_state), 0
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take one step, with all of X as the batch. The first call also seeds."""
+        options, first = self._options(), not hasattr(self, "_weights")
+        X = X if first else self._checked(X)
+        with prepared(X, sample_weight, self.metric, False, self.n_threads, None) as source:
+            if first:
+                check_enough_rows(source.n, options.n_clusters)
+                self._check_names(X, reset=True)
+                self._rng, self._rows_since_reassigning = as_random_state(self.random_state), 0
+                self.n_features_in_, self.n_steps_ = source.d, 0
+            elif len(self._weights) != options.n_clusters:
+                raise ValueError("n_clusters has changed since the last call. Call fit instead.")
+            state = None if first else (self.cluster_centers_, self._weights)
+            rows = self._rows_since_reassigning + source.n
+            reassign = rows >= 10 * options.n_clusters
+            centers, self._weights = absorb_batch(
+                survey(source), state, options, reassign, self._rng
+            )
+            self.cluster_centers_ = centers.astype(
+                source.dtype if first else self.cluster_centers_.dtype
+            )
+            self._rows_since_reassigning = 0 if reassign else rows
+            self.n_steps_ += 1
+            for outdated in ("result_", "labels_", "inertia_"):
+                vars(self).pop(outdated, None)
+            if self.compute_labels:
+                self.inertia_ = apply.inertia(source, self.cluster_centers_)
+                self.labels_ = source.collect("labels")
+            warn_of_zero_rows(source)
+        return self

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._sources.base import Source
 from .loop import Outcome, Run
+from .minibatch import fit_in_batches, local_rows
 from .options import Options
 from .starts import count_restarts, starting_centers
 from .survey import Problem, survey
@@ -18,7 +19,15 @@ def check_enough_rows(n: int, k: int) -> None:
 
 def fit(source: Source, X: Any, options: Options, rng: np.random.RandomState) -> Outcome:
     check_enough_rows(source.n, options.n_clusters)
-    return best_of_restarts(survey(source), X, options, rng)
+    problem = survey(source)
+    if options.minibatch is not None:
+        return fit_in_batches(problem, options, rng)
+    if not options.refine:
+        return best_of_restarts(problem, X, options, rng)
+    from .refine import refine
+
+    local_rows(problem, "refine")
+    return refine(problem, best_of_restarts(problem, X, options, rng), options, rng)
 
 
 def best_of_restarts(

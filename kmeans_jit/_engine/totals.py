@@ -10,6 +10,7 @@ from .._kernels.sums import (
     Clusters,
     accumulate,
     empty_lanes,
+    hold_anchors,
     summarize,
 )
 from .._sources.base import Block, Source
@@ -40,6 +41,11 @@ class Totals:
     def add_all(self, labels: str | None) -> None:
         """Add every row to the cluster that the named labels give it, or else to cluster 0."""
         self._source.fold(add_block, self.lanes, self.anchors, labels, EVERY_CLUSTER)
+
+    def restart(self, clusters: Array, points: Array, weights: Array) -> None:
+        """Make each of these clusters hold just one point, of the given weight."""
+        self.anchors[clusters] = points
+        hold_anchors(self.lanes, clusters, weights, points.shape[1])
 
     def settle(self, labels: str | None, *, rebuilds: int = _MOST_REBUILDS) -> int:
         """Bring `clusters` up to date with the sums, and return how many are empty."""

@@ -48,6 +48,15 @@ def empty_lanes(n: int, k: int, d: int, *, sparse: bool) -> Array:
     return np.zeros((count, k + padding, record))
 
 
+def hold_anchors(lanes: Array, clusters: Array, weights: Array, d: int) -> None:
+    """Set the sums of some clusters as if each held only its anchor, with this weight."""
+    lanes[:, clusters] = 0
+    lanes[0, clusters, WEIGHT] = weights
+    lanes[0, clusters, WEIGHTED_ROWS] = weights > 0
+    lanes[0, clusters, TOUCHED] = 1
+    lanes[0, clusters, STATISTICS + d :] = weights[:, None]
+
+
 def _add_dense(
     rows: DenseRows, row: int, weight: float, anchors: Array, j: int, lanes: Array, record: int
 ) -> float:

@@ -54,9 +54,9 @@ class LocalSource(Source):
 
     def batch(self, indices: Array) -> Block:
         """These rows, unweighted, as a block of their own."""
-        return Block(0, (len(indices), self.d), self.reading.rows(self._take(indices), None))
+        return Block(0, (len(indices), self.d), self.reading.rows(self.take(indices), None))
 
-    def _take(self, indices: Array) -> Any:
+    def take(self, indices: Array) -> Any:
         if self.sparse:
             return self.matrix[indices]
         if isinstance(self.matrix, np.ndarray):
