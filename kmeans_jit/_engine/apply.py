@@ -68,6 +68,8 @@ def _weighted_squares(block: Block, centers: Centers) -> float:
 
 
 def transform(source: Source, centers: Array) -> Any:
+    size = source.n * len(centers) * source.dtype.itemsize
+    check_memory(size, f"{source.n} × {len(centers)} distances", source.memory)
     if any(source.map(_distances, pack(source, centers, source.dtype.type))):
         refuse_values(source)
     return source.collect("distances")
@@ -75,7 +77,6 @@ def transform(source: Source, centers: Array) -> Any:
 
 def _distances(block: Block, centers: Centers) -> int:
     rows, k = block.rows, len(centers.squares)
-    check_memory(block.size * k * centers.norms.itemsize, f"{block.size} × {k} distances")
     out = block.array("distances", centers.norms.dtype, k)
     cost = tile_cost(rows, centers) + 2 * k
     return write_distances(

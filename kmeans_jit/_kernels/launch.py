@@ -54,6 +54,10 @@ def thread_limit(n_threads: int | None) -> Iterator[None]:
         _requested_threads.reset(token)
 
 
+def requested_threads() -> int | None:
+    return _requested_threads.get()
+
+
 @functools.cache
 def _usable_cores() -> int:
     import joblib  # knows about container quotas, which Numba ignores

@@ -12,9 +12,10 @@ def physical_memory() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def check_memory(size: float, what: str) -> None:
-    if size > physical_memory():
+def check_memory(size: float, what: str, memory: float | None = None) -> None:
+    memory = physical_memory() if memory is None else memory
+    if size > memory:
         raise MemoryError(
             f"{what} would take {size / 2**30:,.0f} GB, and this machine has "
-            f"{physical_memory() / 2**30:,.0f} GB."
+            f"{memory / 2**30:,.0f} GB."
         )

@@ -11,6 +11,9 @@ from .convert import Reading
 
 Result = TypeVar("Result")
 
+LEAST_MEMORY_LIMIT = 256 * 2**20
+FILE_MEMORY_LIMIT = 512 * 2**20
+
 
 class Block:
     """Consecutive rows, and the per-row arrays that stay beside them."""
@@ -48,7 +51,11 @@ class Block:
 
 
 class Source(ABC):
-    """Rows in blocks. Steps run beside each block, and only small results come back."""
+    """Rows in blocks. Steps run beside each block, and only small results come back.
+
+    A step may run in another process, on a copy of its arguments, and more than once. It may
+    write into the arrays of `block.state`, but must replace any other entry rather than alter it.
+    """
 
     n: int
     d: int
@@ -59,6 +66,7 @@ class Source(ABC):
     cosine: bool
     weighted: bool
     room: float  # bytes that bounds may take
+    memory: float  # bytes that a per-row result may take
     costly_passes = False  # k passes for seeding would be too many
 
     @abstractmethod

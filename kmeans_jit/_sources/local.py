@@ -12,12 +12,10 @@ import numpy as np
 from .._kernels.launch import thread_limit
 from .._kernels.memory import physical_memory
 from .._kernels.rows import NOTHING, Array, Rows, frozen
-from .base import Block, Result, Source
+from .base import FILE_MEMORY_LIMIT, LEAST_MEMORY_LIMIT, Block, Result, Source
 from .checks import is_sparse, is_stored, output_dtype
 from .convert import Reading, as_floats
 
-_LEAST_MEMORY_LIMIT = 256 * 2**20
-_FILE_MEMORY_LIMIT = 512 * 2**20
 _BLOCK_BYTES = 64 * 2**20
 _PAGE = 4096
 
@@ -35,10 +33,11 @@ class LocalSource(Source):
             X.data.nbytes + X.indices.nbytes if self.sparse else self.n * self.d * X.dtype.itemsize
         )
         self.room = self._default_limit(size) if memory_limit is None else memory_limit
+        self.memory = math.inf if is_stored(X) else physical_memory()
         self.blocks = self._split(size)
 
     def _default_limit(self, size: int) -> int:
-        return max(size, _LEAST_MEMORY_LIMIT)
+        return max(size, LEAST_MEMORY_LIMIT)
 
     def _split(self, size: int) -> list[Block]:
         return [Block(0, (self.n, self.d), self.reading.rows(self.matrix, self.weights))]
@@ -78,7 +77,7 @@ class BlockSource(LocalSource):
     """A file, or an array that needs converting. It keeps as many blocks as memory allows."""
 
     def _default_limit(self, size: int) -> int:
-        return _FILE_MEMORY_LIMIT if is_stored(self.matrix) else super()._default_limit(size)
+        return FILE_MEMORY_LIMIT if is_stored(self.matrix) else super()._default_limit(size)
 
     def _split(self, size: int) -> list[Block]:
         X = self.matrix
