@@ -19,6 +19,7 @@ import numpy as np
 from numba import prange
 
 from .compiling import compiled
+from .forking import threads_are_unsafe
 from .vectors import claim, follow, pointer_to
 
 # Costs are rough counts of processor cycles. They steer the scheduling, never a result.
@@ -30,18 +31,8 @@ _SCRATCH_PADDING = 2048  # for aligning each array that a kernel carves, and par
 
 _requested_threads: ContextVar[int | None] = ContextVar("requested_threads", default=None)
 _workqueue = threading.Lock()
-_forked_from_threads = False
-
-
-def _after_fork() -> None:
-    global _forked_from_threads
-    with contextlib.suppress(ValueError):  # the parent never started Numba's threads
-        numba.threading_layer()
-        _forked_from_threads = True  # GNU OpenMP would kill this child
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+_config: Any = numba.config
+_BYTE = np.dtype(np.uint8)
 
 
 @contextlib.contextmanager
@@ -68,13 +59,13 @@ def _usable_cores() -> int:
 def thread_count(cost: float) -> int:
     """How many threads a job of this cost gets."""
     requested = _requested_threads.get()
-    if cost < _PARALLEL_COST or requested == 1 or _forked_from_threads:
+    if cost < _PARALLEL_COST or requested == 1 or threads_are_unsafe():
         return 1
     if requested is None:
         outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         requested = min(_usable_cores(), (outermost.isdigit() and int(outermost)) or 2**31)
         requested = requested if requested == 1 else min(requested, numba.get_num_threads())
-    return min(requested, numba.config.NUMBA_NUM_THREADS, int(2 * cost // _PARALLEL_COST))
+    return min(requested, _config.NUMBA_NUM_THREADS, int(2 * cost // _PARALLEL_COST))
 
 
 _serial: Any = None  # stands for the kernel, in each copy of the function below
@@ -117,29 +108,32 @@ class Kernel:
         scratch_bytes += _SCRATCH_PADDING
         cost = count * item_cost
         if cost < _PARALLEL_COST:
-            return self.serial(0, count, np.empty(scratch_bytes, np.uint8), *args)
+            return self.serial(0, count, np.empty(scratch_bytes, _BYTE), *args)
         threads = min(thread_count(cost), -(-count // grain))
-        scratch = np.empty((threads, scratch_bytes), np.uint8)
+        scratch = np.empty((threads, scratch_bytes), _BYTE)
         per_call = (int(_CALL_COST / item_cost) // grain + 1) * grain * threads
         step = max(_TASK_COST / item_cost, min(count, per_call) / (threads * _TASKS_PER_THREAD))
         step = (int(step) // grain + 1) * grain if step > grain else grain
-        return sum(
-            self._run(start, min(start + per_call, count), step, scratch, args)
-            for start in range(0, count, per_call)
-        )
+        result = 0
+        for start in range(0, count, per_call):
+            result += self._run(start, min(start + per_call, count), step, scratch, args)
+        return result
 
     def _run(self, start: int, stop: int, step: int, scratch: Any, args: tuple[Any, ...]) -> int:
-        if len(scratch) > 1:
+        threads = len(scratch)
+        if threads > 1:
             before = numba.get_num_threads()
             exclusive = numba.threading_layer() == "workqueue"  # aborts if entered twice
             if not exclusive or _workqueue.acquire(blocking=False):
                 try:
-                    numba.set_num_threads(len(scratch))
-                    tally = np.zeros(1 + len(scratch), np.int64)
+                    if threads != before:
+                        numba.set_num_threads(threads)
+                    tally = np.zeros(1 + threads, np.int64)
                     self.parallel(start, stop, step, tally, scratch, args)
-                    return sum(tally[1:].tolist())
+                    return sum(tally.tolist()[1:])
                 finally:
-                    numba.set_num_threads(before)
                     if exclusive:
                         _workqueue.release()
+                    if threads != before:
+                        numba.set_num_threads(before)
         return self.serial(start, stop, scratch[0], *args)

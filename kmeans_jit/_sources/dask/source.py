@@ -43,7 +43,7 @@ class DaskSource(Source):
         self.reading, self.cosine = reading, reading.cosine
         self.weighted = sample_weight is not None
         if X.ndim != 2:
-            check_layout(X.shape if hasattr(X, "chunks") else (np.nan,), np.dtype(float))
+            check_layout(X.shape if hasattr(X, "chunks") else (len(X),), np.dtype(float))
         self._scheduler = scheduler_for(X)
         self.memory = self._scheduler.memory
         # A cluster always keeps the rows. This process does only if they leave room to spare.

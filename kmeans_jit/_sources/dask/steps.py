@@ -74,8 +74,9 @@ class _CopyOnUse(dict[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         value = super().__getitem__(name)
-        if isinstance(value, np.ndarray) and value is self._before.get(name):
-            value = self[name] = value.copy() if value.flags.writeable else value
+        shared = value is self._before.get(name)
+        if shared and isinstance(value, np.ndarray) and value.flags.writeable:
+            value = self[name] = value.copy()
         return value
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -90,7 +91,7 @@ def _restored(rows: Rows, chunk: Any) -> Rows:
     if chunk is not None:
         rows = rows._replace(values=Reading().rows(chunk, None).values)
     # A journey between workers can change the flags, for which Numba would compile again.
-    return type(rows)(*(frozen(np.require(part, requirements="CA")) for part in rows))
+    return type(rows)(*(frozen(np.require(part, requirements=["C", "A"])) for part in rows))
 
 
 def run_step(
