@@ -1,0 +1,127 @@
+"""Working copies for algorithms that visit rows in any order: all rows, or a weighted sample."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.rows import Array, DenseRows, Rows, SparseRows, frozen, measure_rows, read_cost
+from .._sources.base import Block, Source
+from .loop import Outcome
+from .minibatch import local_rows
+from .survey import Problem
+
+_LEAST_ROWS, _ROWS_PER_CLUSTER = 2**14, 256
+_FEWEST_ROWS, _FEWEST_PER_CLUSTER = 1024, 8  # whatever the memory limit
+_STATE_BYTES = 48  # for each row, beside its values
+_PIECE = 2**18  # values converted at a time
+
+
+class Sketch(NamedTuple):
+    """Rows as `(x - origin) * scale`, with positive weights whose mean is 1."""
+
+    indices: Array  # in the source
+    rows: Rows
+    norms: Array  # squared lengths
+    columns: Array  # of the source. Sparse rows leave out those that none of them uses
+    origin: Array
+    scale: float
+    spherical: bool
+
+    def restore(self, points: Array) -> Array:
+        """These points, in the source's own columns and units."""
+        restored = np.zeros((len(points), len(self.origin)))
+        restored[:, self.columns] = points / self.scale
+        return restored + self.origin
+
+
+def row_weights(source: Source) -> Array:
+    parts = source.map(lambda block: block.weights if len(block.weights) else np.ones(block.size))
+    return np.concatenate(parts)
+
+
+def squared_distances_to(source: Source, centers: Array, labels: Array) -> Array:
+    """From each row to the centre that its label names."""
+    out, squares = np.empty(source.n), np.einsum("ij,ij->i", centers, centers)
+
+    def measure(block: Block) -> None:
+        rows, own = block.rows, slice(block.start, block.start + block.size)
+        arguments = (rows, centers, squares, labels[own], out[own])
+        measure_rows(block.size, 10 + read_cost(rows), 0, *arguments)
+
+    source.map(measure)
+    return out
+
+
+def sketch_size(problem: Problem, k: int) -> int:
+    """About the most rows that a search for k clusters works on."""
+    source = local_rows(problem, "refine")
+    values = read_cost(source.blocks[0].rows) if source.sparse else source.d
+    affordable = int(source.room // (values * (4 if source.narrow else 8) + _STATE_BYTES))
+    wanted = max(_LEAST_ROWS, _ROWS_PER_CLUSTER * k)
+    return max(min(wanted, affordable), _FEWEST_PER_CLUSTER * k, _FEWEST_ROWS)
+
+
+def make_sketch(
+    problem: Problem, k: int, guide: Outcome | None, rng: np.random.RandomState
+) -> Sketch:
+    """A sketch to find k clusters in. Past `sketch_size`, a `guide` fit says which rows matter."""
+    source, size = problem.source, sketch_size(problem, k)
+    weights = row_weights(source)
+    if guide is None or problem.weighted_rows <= size:
+        indices = np.flatnonzero(weights)
+        weights = weights[indices]
+    else:
+        indices, weights = _sample(source, weights, guide, size, rng)
+    return copy_rows(problem, indices, weights, np.float32 if source.narrow else np.float64)
+
+
+def copy_rows(
+    problem: Problem, indices: Array, weights: Array, dtype: Any, *, centred: bool = True
+) -> Sketch:
+    """These rows, scaled by a power of two so that products of their sums cannot overflow."""
+    source, weights = local_rows(problem, "refine"), frozen(weights / weights.mean())
+    origin = problem.origin.astype(np.float64) if centred else np.zeros(source.d)
+    scale = 1.0 if source.cosine else 2.0 ** -math.frexp(problem.reach)[1]
+
+    rows: Rows
+    if source.sparse:
+        stored = source.batch(indices).rows
+        assert isinstance(stored, SparseRows)
+        owners = np.repeat(np.arange(len(indices)), np.diff(stored.starts))
+        factors = stored.scales[owners] if source.cosine else scale
+        values = (stored.values.astype(np.float64) * factors).astype(dtype, copy=False)
+        used = np.bincount(stored.columns, minlength=source.d) > 0
+        columns, places = np.flatnonzero(used), (used.cumsum() - 1).astype(np.int32)
+        rows = SparseRows(frozen(values), frozen(places[stored.columns]), stored.starts, weights)
+        norms = np.bincount(owners, np.square(values, dtype=np.float64), len(indices))
+    else:
+        values, step = np.empty((len(indices), source.d), dtype), _PIECE // source.d + 1
+        for first in range(0, len(indices), step):
+            piece = slice(first, first + step)
+            values[piece] = (source.fetch(indices[piece]) - origin) * scale
+        rows, columns = DenseRows(frozen(values), weights), np.arange(source.d)
+        norms = np.einsum("ij,ij->i", values, values, dtype=np.float64)
+    return Sketch(indices, rows, norms, columns, origin, scale, source.cosine)
+
+
+def _sample(
+    source: Source, weights: Array, guide: Outcome, size: int, rng: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Rows and weights that estimate the inertia of any centres without bias.
+
+    Half the draws go by a row's share of the inertia and half by its share of its cluster, so
+    neither far rows nor small clusters are missed.
+    """
+    costs = squared_distances_to(source, guide.centers, guide.labels)
+    costs *= weights
+    costs /= costs.sum() or 1
+    cluster_weights = np.bincount(guide.labels, weights)
+    chances = np.where(cluster_weights > 0, cluster_weights, 1)[guide.labels]
+    chances *= np.count_nonzero(cluster_weights)
+    np.divide(weights, chances, out=chances)
+    chances += costs
+    del costs
+    chances *= size / chances.sum()
+    indices = np.flatnonzero(rng.random_sample(source.n) < chances)
+    return indices, weights[indices] / np.minimum(chances[indices], 1)
