@@ -64,15 +64,7 @@ class Run:
         self.history: list[Iteration] = []
         self.converged = False
         self.labels, self._spare = "labels", "spare labels"
-        self._strategy = choose_strategy(
-            options.algorithm,
-            source.n,
-            source.d,
-            len(start),
-            sparse=source.sparse,
-            cosine=source.cosine,
-            room=source.room,
-        )
+        self._strategy = choose_strategy(options.algorithm, problem.shape, len(start))
         self._shifts: Array | None = None  # since the last assignment
         self._empty, self.inertia = 0, math.inf
 

@@ -10,6 +10,7 @@ from .._kernels.rows import Array
 from .._kernels.sums import GROSS_SQUARES, REACH, WEIGHT, WEIGHTED_ROWS
 from .._sources.base import Block, Source
 from .._sources.convert import stored_values
+from .._strategies.base import Shape
 from .totals import Totals
 
 # Squared distances, and their sums, must stay well inside float64.
@@ -31,6 +32,12 @@ class Problem(NamedTuple):
     def unweighted(self) -> bool:
         return not self.source.weighted and self.weighted_rows == self.source.n
 
+    @property
+    def shape(self) -> Shape:
+        source = self.source
+        size = source.item_size
+        return Shape(source.n, source.d, size, source.sparse, source.cosine, source.room / source.n)
+
     def frame(self, centers: Array | None = None) -> Frame:
         """A frame that holds every row, and these centres too."""
         return frame_for(self.source, self.origin, self.reach, centers)
@@ -49,7 +56,8 @@ def origin_among(source: Source, points: Array) -> Array:
 
 
 def survey(source: Source) -> Problem:
-    origin = origin_among(source, source.fetch(np.arange(0, source.n, source.n // 15 + 1)))
+    sample = source.fetch(np.arange(0, source.n, source.n // 15 + 1))
+    origin = origin_among(source, sample)
     totals = Totals(source, origin[None].astype(np.float64), rounded=False)
     totals.add_all(None)
     sums = np.add.reduce(totals.lanes[:, 0]).tolist()
@@ -67,9 +75,28 @@ def survey(source: Source) -> Problem:
 
     totals.settle(None)
     variance = float(totals.clusters.scatters[0]) / (sums[WEIGHT] * source.d)
+    origin, moved = _recentred(source, origin, sample, totals.clusters.means[0])
     return Problem(
-        source, origin, math.sqrt(sums[REACH]), variance, sums[WEIGHT], int(sums[WEIGHTED_ROWS])
+        source,
+        origin,
+        math.sqrt(sums[REACH]) + moved,
+        variance,
+        sums[WEIGHT],
+        int(sums[WEIGHTED_ROWS]),
     )
+
+
+def _recentred(source: Source, origin: Array, sample: Array, mean: Array) -> tuple[Array, float]:
+    """The mean, unless outliers have dragged it off, and how far it is from the old origin.
+
+    With many columns the centres crowd around the mean, and codes are most precise from there.
+    """
+    if source.d < 32 or source.sparse or source.cosine:
+        return origin, 0.0
+    offset = float(np.sqrt(((mean - origin) ** 2).sum()))
+    if not offset**2 < np.median(((sample - origin) ** 2).sum(axis=1)):
+        return origin, 0.0
+    return mean.astype(origin.dtype), offset
 
 
 def refuse_values(source: Source) -> NoReturn:

@@ -8,7 +8,20 @@ from numba.extending import overload
 
 from .compiling import HELPER_OPTIONS, helper
 from .launch import Kernel
-from .vectors import at, convert, decode, item_size, load, prefetch, splat, total, total_as_numpy
+from .vectors import (
+    at,
+    convert,
+    count_bits,
+    decode,
+    item_size,
+    load,
+    lowest_bit,
+    prefetch,
+    put,
+    splat,
+    total,
+    total_as_numpy,
+)
 
 Array = np.ndarray[Any, Any]
 
@@ -31,7 +44,27 @@ class SparseRows(NamedTuple):
     scales: Array = NOTHING
 
 
-Rows = DenseRows | SparseRows
+class Codes(NamedTuple):
+    """Points as 16-bit integers, which `codes.py` makes."""
+
+    words: Array  # (n, w) int32: two columns in each, padded with zeros to a multiple of 16 columns
+    sizes: Array  # (n, 2) float32: the step, and the squared length of what the code stands for
+
+
+class CodedRows(NamedTuple):
+    """Dense rows, with codes for them and for the centres of one pass."""
+
+    values: Array
+    weights: Array
+    scales: Array
+    codes: Codes  # empty if tiles are to make them in passing
+    targets: Codes
+    blur: float
+    error: float
+    longest: float  # the greatest squared length of a centre
+
+
+Rows = DenseRows | SparseRows | CodedRows
 
 
 def frozen(array: Array) -> Array:
@@ -43,20 +76,24 @@ def frozen(array: Array) -> Array:
 
 def read_cost(rows: Rows) -> float:
     """The number of values stored for an average row."""
-    if isinstance(rows, DenseRows):
+    if not isinstance(rows, SparseRows):
         return rows.values.shape[1]
     return 2 * (rows.starts[-1] - rows.starts[0]) / max(len(rows.starts) - 1, 1)
 
 
-def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
-    """A helper that is compiled as one function or the other, by its first argument's type."""
+def by_layout(
+    dense: Callable[..., Any], sparse: Callable[..., Any], coded: Callable[..., Any] | None = None
+) -> Any:
+    """A helper that is compiled as one of these functions, by its first argument's type."""
 
     def either(rows: Rows, *args: Any) -> Any:
         raise TypeError("only compiled code can call this")
 
     @overload(either, jit_options=HELPER_OPTIONS, strict=False)
     def choose(rows: Any, *args: Any) -> Any:
-        return dense if rows.instance_class is DenseRows else sparse
+        return {DenseRows: dense, SparseRows: sparse, CodedRows: coded or dense}[
+            rows.instance_class
+        ]
 
     return either
 
@@ -94,6 +131,19 @@ span = by_layout(_dense_span, _sparse_span)
 
 
 @helper
+def append_marked(listed: Array, count: int, first: int, marks: int) -> int:
+    """Append `first` plus the place of each set bit. The list needs room for 4 more."""
+    end = count + count_bits(marks)
+    while True:  # in fours, since a loop of unpredictable length costs more than a few stores
+        for spare in range(4):
+            put(listed, count + spare, first + lowest_bit(marks))
+            marks &= marks - 1
+        count += 4
+        if not marks:
+            return end
+
+
+@helper
 def prefetch_row(rows: Rows, row: int) -> None:
     start, stop = span(rows, row)
     step = 64 // item_size(rows.values)
@@ -107,11 +157,18 @@ def _dense_distance(rows: DenseRows, row: int, centers: Array, squares: Array, j
     # Unfused and in NumPy's order (up to 128 columns), so that ties fall as they do there.
     d, scale = centers.shape[1], scale_of(rows, row)
     whole = d - d % 8
-    sums = splat(0.0, 8)
-    for t in range(0, whole, 8):
+    sums, first = splat(0.0, 8), d - d % 32 if d > 128 else 0
+    wide = splat(0.0, 32)
+    for t in range(0, first, 32):
+        values = convert(decode(load(rows.values, row * d + t, 32)), np.float64)
+        apart = values * scale - load(centers, j * d + t, 32)
+        wide = wide + apart * apart
+    for t in range(first, whole, 8):
         offsets = read_eight(rows.values, row * d + t) * scale - load(centers, j * d + t, 8)
         sums = sums + offsets * offsets
     result = total_as_numpy(sums) if whole else 0.0
+    if first:
+        result += total(wide)
     for t in range(whole, d):
         offset = read_one(rows.values, row * d + t) * scale - at(centers, j * d + t)
         result += offset * offset
@@ -131,7 +188,7 @@ def _sparse_distance(rows: SparseRows, row: int, centers: Array, squares: Array,
         result = stored + (squares[j] - covered)
         if not result < squares[j] / 64:  # little has cancelled
             return result
-    # Walk every column, in the order of the dense function.
+    # Walk every column, in NumPy's order again.
     whole = d - d % 8
     sums, result = splat(0.0, 8), 0.0
     for t in range(0, whole, 8):

@@ -6,7 +6,7 @@ each column. For sparse rows only stored values are summed, so a third part hold
 the sums have the same bits for any number of threads and any split into blocks.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from .rows import (
     DenseRows,
     Rows,
     SparseRows,
+    append_marked,
     by_layout,
     prefetch_row,
     read_cost,
@@ -27,7 +28,19 @@ from .rows import (
     span,
     weight_of,
 )
-from .vectors import at, bits, carve, load, lowest_bit, multiply_add, put, splat, store, total
+from .vectors import (
+    at,
+    bits,
+    carve,
+    count_from,
+    load,
+    multiply_add,
+    put,
+    splat,
+    store,
+    total,
+    where,
+)
 
 WEIGHT, SQUARES, ROWS, WEIGHTED_ROWS = range(4)  # of the rows that are in the cluster now
 GROSS_WEIGHT, GROSS_SQUARES, REACH = range(4, 7)  # of all that came or went; REACH is unweighted
@@ -37,6 +50,7 @@ STATISTICS = 8
 NO_LABELS = np.empty(0, np.int32)
 EVERY_CLUSTER = np.empty(0, np.bool_)
 
+_LEAD = 8  # rows that are fetched ahead
 _CANCELLATION = 1e4  # sums that have lost more than this factor to cancellation are rebuilt
 
 
@@ -92,6 +106,18 @@ def _add_sparse(
 _add_values = by_layout(_add_dense, _add_sparse)
 
 
+_WEIGHED = 1 << WEIGHT | 1 << SQUARES | 1 << GROSS_WEIGHT | 1 << GROSS_SQUARES
+_SIGNED = 1 << WEIGHT | 1 << SQUARES | 1 << ROWS | 1 << WEIGHTED_ROWS  # counts are exact up to 2⁵³
+_SQUARED = 1 << SQUARES | 1 << GROSS_SQUARES | 1 << REACH
+
+
+@helper
+def _only(statistics: int, factor: float) -> Any:
+    """A factor for the statistics whose bits are set, and 1 for the rest."""
+    chosen = (splat(np.int64(statistics), STATISTICS) >> count_from(0, STATISTICS) & 1) != 0
+    return where(chosen, splat(factor, STATISTICS), 1)
+
+
 @helper
 def _add_row(
     rows: Rows, row: int, sign: float, anchors: Array, j: int, lanes: Array, lane: int
@@ -99,26 +125,22 @@ def _add_row(
     weight = weight_of(rows, row)
     record = (lane * lanes.shape[1] + j) * lanes.shape[2]
     square = _add_values(rows, row, sign * weight, anchors, j, lanes, record + STATISTICS)
-    put(lanes, record + WEIGHT, at(lanes, record + WEIGHT) + sign * weight)
-    put(lanes, record + SQUARES, at(lanes, record + SQUARES) + sign * weight * square)
-    put(lanes, record + ROWS, at(lanes, record + ROWS) + sign)  # exact up to 2⁵³
-    put(lanes, record + WEIGHTED_ROWS, at(lanes, record + WEIGHTED_ROWS) + sign * (weight > 0))
-    put(lanes, record + GROSS_WEIGHT, at(lanes, record + GROSS_WEIGHT) + weight)
-    put(lanes, record + GROSS_SQUARES, at(lanes, record + GROSS_SQUARES) + weight * square)
-    put(lanes, record + REACH, at(lanes, record + REACH) + square)
-    put(lanes, record + TOUCHED, 1.0)
+    terms = (
+        _only(_WEIGHED, weight)
+        * _only(1 << WEIGHTED_ROWS, 1.0 if weight else 0.0)
+        * _only(_SIGNED, sign)
+    )
+    store(lanes, record, load(lanes, record, STATISTICS) + terms * _only(_SQUARED, square))
 
 
 @helper
 def _list_changes(old: Array, new: Array, start: int, stop: int, listed: Array) -> int:
     count = 0
-    whole = stop - (stop - start) % 32 if len(old) else start
-    for first in range(start, whole, 32):
-        changed = bits(load(old, first, 32) != load(new, first, 32))
-        while changed:
-            put(listed, count, first + lowest_bit(changed))
-            changed &= changed - 1
-            count += 1
+    whole = stop - (stop - start) % 64 if len(old) else start
+    for first in range(start, whole, 64):
+        count = append_marked(
+            listed, count, first, bits(load(old, first, 64) != load(new, first, 64))
+        )
     for row in range(whole, stop):
         put(listed, count, row)
         count += at(old, row) != at(new, row) if len(old) else True
@@ -140,7 +162,7 @@ def _accumulate(
     lanes: Array,
     slices: int,
 ) -> int:
-    listed, scratch = carve(scratch, CHUNK, np.int64)
+    listed, scratch = carve(scratch, CHUNK + 4, np.int64)
     moved, k = 0, len(anchors)
     for task in range(start, stop):
         lane, part = divmod(task, slices)
@@ -148,9 +170,11 @@ def _accumulate(
         chunk = offset // CHUNK + (lane - offset // CHUNK) % len(lanes)
         for first in range(chunk * CHUNK - offset, n, len(lanes) * CHUNK):
             count = _list_changes(old, new, max(first, 0), min(first + CHUNK, n), listed)
+            for index in range(min(count, _LEAD) if len(old) else 0):
+                prefetch_row(rows, at(listed, index))
             for index in range(count):
-                if len(old) and index + 4 < count:
-                    prefetch_row(rows, at(listed, index + 4))
+                if len(old) and index + _LEAD < count:
+                    prefetch_row(rows, at(listed, index + _LEAD))
                 row = at(listed, index)
                 if len(old) and low <= at(old, row) < high:
                     _add_row(rows, row, -1.0, anchors, np.int64(at(old, row)), lanes, lane)

@@ -2,17 +2,22 @@
 
 `score_tile` writes `scores[j * TILE + lane] = |c_j|² - 2 x·c_j`, in the frame, and returns |x|².
 Their sum is a squared distance with a known error, so it is only a filter: `nearest_in_tile`
-gives the rows that it cannot decide to `exact_distance`.
+gives the rows that it cannot decide to `exact_distance`. For coded rows it is the squared distance
+between the codes, and its root is within `slack_of` of the true one.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from .centers import PANEL, Centers
+from .codes import SHORTEST, encode_eight, prefetch_code
 from .compiling import helper
 from .rows import (
     Array,
+    CodedRows,
+    Codes,
     DenseRows,
     Rows,
     SparseRows,
@@ -25,7 +30,9 @@ from .rows import (
     span,
 )
 from .vectors import (
+    FAST_WORD_PRODUCTS,
     TILE,
+    add_word_products,
     at,
     bits,
     carve,
@@ -41,8 +48,10 @@ from .vectors import (
     prefetch,
     put,
     reinterpret,
+    shaped,
     splat,
     splat_registers,
+    square_root,
     store,
     total,
     totals,
@@ -54,6 +63,7 @@ from .vectors import (
 
 UNDERFLOW = 1e-30  # in the frame, covers all that flushing to zero can lose
 ALL_LANES = 2**TILE - 1
+_MOST_ALONG_ROWS = 24  # centres; with more, transposing the rows repays itself
 _RUN = 64  # centres that the low bits of a score can tell apart
 _INFINITY_BITS = 0x7F800000
 
@@ -68,12 +78,19 @@ class Tile(NamedTuple):
     labels: Array
     limits: Array
     listed: Array  # centres to check exactly
+    coding: Array  # bytes for coding rows in passing
 
 
 def tile_bytes(rows: Rows, centers: Centers) -> int:
-    k = len(centers.norms)
-    columns = TILE * len(centers.origin) if isinstance(rows, DenseRows) else k
-    return (columns + TILE * k) * centers.norms.itemsize + 4 * k + 36 * TILE
+    k, d = len(centers.norms), len(centers.origin)
+    columns = k if isinstance(rows, SparseRows) else TILE * (d + 8)
+    size = (columns + TILE * k) * centers.norms.itemsize + 4 * k + 36 * TILE
+    return size + (_coding_bytes(d) if isinstance(rows, CodedRows) else 0)
+
+
+@register_jitable
+def _coding_bytes(d: int) -> int:
+    return (2 * TILE + 32) * (d + 16) + 8 * TILE + 512
 
 
 def tile_cost(rows: Rows, centers: Centers) -> float:
@@ -82,19 +99,25 @@ def tile_cost(rows: Rows, centers: Centers) -> float:
     return 6 + values + len(centers.squares) * (values + 4) / 16
 
 
+is_coded = by_layout(lambda rows: False, lambda rows: False, lambda rows: True)
+
+
 @helper
 def carve_tile(scratch: Array, rows: Rows, centers: Centers) -> tuple[Tile, Array]:
     dtype, k = centers.norms.dtype, len(centers.norms)
     ids, scratch = carve(scratch, 2 * TILE, np.int64)
     multipliers, scratch = carve(scratch, TILE, wider_float(rows.values, centers.norms))
     columns, scratch = carve(
-        scratch, TILE * len(centers.origin) if rows.values.ndim == 2 else k, dtype
+        scratch, TILE * (len(centers.origin) + 8) if rows.values.ndim == 2 else k, dtype
     )
     scores, scratch = carve(scratch, TILE * k, dtype)
     labels, scratch = carve(scratch, TILE, np.int32)
     limits, scratch = carve(scratch, 2 * TILE, np.float32)
     listed, scratch = carve(scratch, k, np.int32)
-    return Tile(ids, multipliers, columns, scores, labels, limits, listed), scratch
+    coding, scratch = carve(
+        scratch, _coding_bytes(len(centers.origin)) if is_coded(rows) else 0, np.uint8
+    )
+    return Tile(ids, multipliers, columns, scores, labels, limits, listed, coding), scratch
 
 
 @helper
@@ -111,6 +134,31 @@ def take_listed(tile: Tile, listed: Array, first: int, stop: int) -> None:
     for lane in (0, TILE):
         wanted = count_from(first + lane, TILE) < stop
         store(tile.ids, lane, where(wanted, load(listed, first + lane, TILE), last))
+
+
+@helper
+def _in_a_run(tile: Tile) -> bool:
+    return at(tile.ids, TILE - 1) - at(tile.ids, 0) == TILE - 1 and at(tile.ids, TILE - 2) != at(
+        tile.ids, TILE - 1
+    )
+
+
+@helper
+def read_lanes(tile: Tile, array: Array) -> Any:
+    """Each lane's entry of a per-row array. Here and below, the lanes' rows must ascend."""
+    if _in_a_run(tile):
+        return load(array, at(tile.ids, 0), TILE)
+    return gather(array, tile.ids, 0, 1, 0)
+
+
+@helper
+def write_lanes(tile: Tile, array: Array, lanes: Array, first: int) -> None:
+    """Copy `lanes[first:first + TILE]` to each lane's entry of a per-row array."""
+    if _in_a_run(tile):
+        store(array, at(tile.ids, 0), load(lanes, first, TILE))
+    else:
+        for lane in range(TILE):
+            put(array, at(tile.ids, lane), at(lanes, first + lane))
 
 
 @helper
@@ -310,7 +358,124 @@ def _score_sparse(rows: SparseRows, centers: Centers, tile: Tile) -> Any:
     return convert(load(tile.multipliers, 0, TILE), tile.scores)
 
 
-score_tile = by_layout(_score_dense, _score_sparse)
+@helper
+def _code_line(words: Array, ids: Array, lane: int, t: int) -> Any:
+    return reinterpret(load(words, at(ids, lane) * words.shape[1] + t, 8), np.float32)
+
+
+@helper
+def _multiply_across_rows(
+    rows: CodedRows, codes: Codes, ids: Array, k: int, d: int, tile: Tile, steps: Any, norms: Array
+) -> None:
+    """The register tile, on codes."""
+    for lane in range(0, TILE, 8):
+        for t in range(0, codes.words.shape[1], 8):
+            eight = (
+                _code_line(codes.words, ids, lane, t),
+                _code_line(codes.words, ids, lane + 1, t),
+                _code_line(codes.words, ids, lane + 2, t),
+                _code_line(codes.words, ids, lane + 3, t),
+                _code_line(codes.words, ids, lane + 4, t),
+                _code_line(codes.words, ids, lane + 5, t),
+                _code_line(codes.words, ids, lane + 6, t),
+                _code_line(codes.words, ids, lane + 7, t),
+            )
+            store_transposed(tile.columns, t * TILE + lane, TILE, eight)
+    words, stride = rows.targets.words, codes.words.shape[1]
+    ahead, share = TILE, 1 if k >= PANEL * TILE else TILE // 4 if k > 3 * PANEL else TILE // 2
+    for j in range(0, k, PANEL):
+        for _ in range(min(share, 2 * TILE - ahead)):
+            if len(rows.codes.words):
+                prefetch_code(codes, at(ids, ahead))
+            else:
+                prefetch_row(rows, at(tile.ids, ahead))
+            ahead += 1
+        s0 = s1 = s2 = s3 = splat(np.int32(0), TILE)
+        for t in range((d + 1) // 2):
+            x = reinterpret(load(tile.columns, t * TILE, TILE), np.int32)
+            s0 = add_word_products(x, at(words, j * stride + t), s0)
+            s1 = add_word_products(x, at(words, (j + 1) * stride + t), s1)
+            s2 = add_word_products(x, at(words, (j + 2) * stride + t), s2)
+            s3 = add_word_products(x, at(words, (j + 3) * stride + t), s3)
+        _store_score(rows, norms, tile, j, s0, steps)
+        _store_score(rows, norms, tile, j + 1, s1, steps)
+        _store_score(rows, norms, tile, j + 2, s2, steps)
+        _store_score(rows, norms, tile, j + 3, s3, steps)
+
+
+@helper
+def _add_both(x: Any, y: Any, words: Array, index: int, sums: tuple[Any, Any]) -> tuple[Any, Any]:
+    center = load(words, index, 8)
+    return add_word_products(x, center, sums[0]), add_word_products(y, center, sums[1])
+
+
+@helper
+def _multiply_along_rows(rows: CodedRows, k: int, tile: Tile, steps: Any, norms: Array) -> None:
+    """Two rows against PANEL centres at a time, which reads the rows as memory streams them."""
+    ours, words, stride = rows.codes.words, rows.targets.words, rows.targets.words.shape[1]
+    dots, _ = carve(tile.coding, (_MOST_ALONG_ROWS + 1) * TILE, np.int32)
+    zeros, spare = splat(np.int32(0), 8), _MOST_ALONG_ROWS * TILE
+    for lane in range(0, TILE, 2):
+        a, b = at(tile.ids, lane) * stride, at(tile.ids, lane + 1) * stride
+        for j in range(0, k, PANEL):
+            ahead = at(tile.ids, lane + 4 + j // PANEL % 2) * stride
+            other = at(tile.ids, lane + 5) * stride if k <= PANEL else ahead
+            s0 = s1 = s2 = s3 = (zeros, zeros)
+            for t in range(0, stride, 8):
+                prefetch(ours, (other if t & 8 else ahead) + (t & -16))
+                x, y, index = load(ours, a + t, 8), load(ours, b + t, 8), j * stride + t
+                s0, s1 = (
+                    _add_both(x, y, words, index, s0),
+                    _add_both(x, y, words, index + stride, s1),
+                )
+                s2 = _add_both(x, y, words, index + 2 * stride, s2)
+                s3 = _add_both(x, y, words, index + 3 * stride, s3)
+            store(dots, spare, totals(s0 + s1 + s2 + s3))
+            for center in range(PANEL):
+                store(dots, (j + center) * TILE + lane, load(dots, spare + 2 * center, 2))
+    for j in range(k):
+        _store_score(rows, norms, tile, j, load(dots, j * TILE, TILE), steps)
+
+
+@helper
+def _store_score(rows: CodedRows, norms: Array, tile: Tile, j: int, dots: Any, steps: Any) -> None:
+    scales = steps * at(rows.targets.sizes, 2 * j)
+    store(tile.scores, j * TILE, multiply_add(convert(dots, steps), scales, at(norms, j)))
+
+
+def _score_coded(rows: CodedRows, centers: Centers, tile: Tile) -> Any:
+    codes, ids, k, d = rows.codes, tile.ids, len(centers.squares), len(centers.origin)
+    stride = codes.words.shape[1]
+    if len(codes.words) == 0:
+        ids, spare = carve(tile.coding, TILE, np.int64)
+        work, spare = carve(spare, 16 * stride + 8, np.float32)
+        words, spare = carve(spare, TILE * stride, np.int32)
+        sizes, spare = carve(spare, 2 * TILE, np.float32)
+        codes = Codes(shaped(words, stride), shaped(sizes, 2))
+        store(ids, 0, count_from(0, TILE))
+        for lane in range(0, TILE, 8):
+            encode_eight(rows, centers, tile.ids, lane, work, codes, lane)
+    steps = gather(codes.sizes, ids, 0, 2, 0) * -2
+    if len(rows.codes.words) and k <= _MOST_ALONG_ROWS and d >= 48 + 6 * k:
+        _multiply_along_rows(rows, k, tile, steps, centers.norms)
+    else:
+        _multiply_across_rows(rows, codes, ids, k, d, tile, steps, centers.norms)
+    return gather(codes.sizes, ids, 0, 2, 1)
+
+
+score_tile = by_layout(_score_dense, _score_sparse, _score_coded if FAST_WORD_PRODUCTS else None)
+
+
+def _no_slack(rows: Rows, norms: Any) -> Any:
+    return splat(np.float32(0), norms)
+
+
+def _coded_slack(rows: CodedRows, norms: Any) -> Any:
+    return square_root(minimum(rows.longest, norms)) * rows.blur + SHORTEST
+
+
+# slack_of(rows, norms): how far coding can move the distances from rows of these squared lengths.
+slack_of = by_layout(_no_slack, _no_slack, _coded_slack)
 
 
 @helper
@@ -319,11 +484,15 @@ def lowered(norms: Any, centers: Centers) -> Any:
     return norms * (1 - centers.error) - UNDERFLOW
 
 
+_longest = by_layout(lambda rows: np.inf, lambda rows: np.inf, lambda rows: rows.longest)
+
+
 @helper
-def raised(lower: Any, norms: Any, centers: Centers) -> Any:
-    """An upper bound from a lower one, given that |c|² ≤ 2|x|² + 2|x - c|²."""
-    growth = 1 / max(1 - 4 * centers.error - _RUN * 2.0**-22, 0.0)
-    return (maximum(lower, 0) + (norms * (6 * centers.error) + 4 * UNDERFLOW)) * growth
+def raised(rows: Rows, lower: Any, norms: Any, centers: Centers) -> Any:
+    """An upper bound on a squared distance from a lower one, whose low bits may be lost."""
+    lower = maximum(lower, 0) * (1 + _RUN * 2.0**-22) + 4 * UNDERFLOW
+    theirs = (lower + norms) * (2 / max(1 - 6 * centers.error, 0.0))  # |c|² ≤ 2|x|² + 2|x - c|²
+    return lower + (norms + minimum(_longest(rows), theirs)) * (2 * centers.error)
 
 
 @helper
@@ -345,7 +514,7 @@ def nearest_in_tile(rows: Rows, centers: Centers, tile: Tile) -> tuple[Any, Any,
     """Write each lane's nearest centre to `tile.labels`.
 
     Returns an upper bound on the squared distance to it, a lower bound on that to any other, and
-    what to add to `tile.scores` for a lower bound on each.
+    the rows' squared lengths.
     """
     norms = score_tile(rows, centers, tile)
     offsets = lowered(norms, centers)
@@ -364,13 +533,23 @@ def nearest_in_tile(rows: Rows, centers: Centers, tile: Tile) -> tuple[Any, Any,
             place = place + 1
         runs = where(best < before, splat(np.int32(first), TILE), runs)
     store(tile.labels, 0, runs + (best & (_RUN - 1)))
-    upper = raised(reinterpret(best & -_RUN, np.float32), norms, centers)
+    upper = raised(rows, reinterpret(best & -_RUN, np.float32), norms, centers)
     lower = reinterpret(second & -_RUN, np.float32)
 
-    unsure = ALL_LANES & ~bits(lower > upper)
+    limits = upper  # a centre that scores above this is not the nearest
+    sure = lower > limits
+    if is_coded(rows):
+        slack = slack_of(rows, norms)
+        upper = square_root(upper) * (1 + 1e-6) + slack
+        upper, limits = upper * upper, (upper + slack) * (upper + slack)
+        sure = lower > limits
+        lower = maximum(square_root(lower) * (1 - 1e-6) - slack, 0)
+        lower = lower * lower
+
+    unsure = ALL_LANES & ~bits(sure)
     if unsure:
-        lower = where(lower > upper, lower, 0)
-        store(tile.limits, 0, upper)
+        lower = where(sure, lower, 0)
+        store(tile.limits, 0, limits)
         store(tile.limits, TILE, offsets)
         while unsure:
             lane, count = lowest_bit(unsure), 0
@@ -381,4 +560,4 @@ def nearest_in_tile(rows: Rows, centers: Centers, tile: Tile) -> tuple[Any, Any,
                 count += not at(tile.scores, j * TILE + lane) + offset > limit
             label = decide_exactly(rows, centers, at(tile.ids, lane), tile.listed, count)
             put(tile.labels, lane, label)
-    return upper, lower, offsets
+    return upper, lower, norms

@@ -9,8 +9,19 @@ import numpy as np
 from .centers import Centers
 from .compiling import compiled, helper
 from .launch import Kernel
-from .rows import Array, Rows, exact_distance, prefetch_row
-from .tiles import UNDERFLOW, carve_tile, lowered, score_tile, take_listed, take_run
+from .rows import Array, Rows, append_marked, exact_distance, prefetch_row
+from .tiles import (
+    UNDERFLOW,
+    carve_tile,
+    is_coded,
+    lowered,
+    read_lanes,
+    score_tile,
+    slack_of,
+    take_listed,
+    take_run,
+    write_lanes,
+)
 from .vectors import (
     TILE,
     at,
@@ -20,12 +31,12 @@ from .vectors import (
     count_from,
     gather,
     load,
-    lowest_bit,
     maximum,
     minimum,
     multiply_add,
     put,
     splat,
+    square_root,
     store,
     total,
     where,
@@ -64,57 +75,70 @@ def weigh_trials(
     chunk: int,
     nearest: Array,
     owners: Array,
+    masks: Array,
     radii: Array,
     weight_unit: float,
-    masks: Array,
     gains: Array,
 ) -> int:
     """Bound how much each trial would lower the potential, and mark the rows that it may take.
 
-    `gains[c]` gets an upper bound for each trial over chunk c, then how far below it the truth
-    can lie. Its units are the frame's, with weights divided by `weight_unit`.
+    `gains[c]` gets an upper bound for each trial over chunk c, then a lower one. Its units are
+    the frame's, with weights divided by `weight_unit`.
     """
     count = len(trials.squares)
     tile, scratch = carve_tile(scratch, rows, trials)
     listed, scratch = carve(scratch, chunk + 2 * TILE, np.int64)
-    sums, scratch = carve(scratch, count * TILE, np.float32)
-    zeros = splat(np.float32(0), TILE)
+    sums, scratch = carve(scratch, 2 * count * TILE, np.float32)
     for c in range(start, stop):
-        exposed = 0
-        for row in range(c * chunk, min((c + 1) * chunk, len(nearest))):
-            put(masks, row, 0)
-            put(listed, exposed, row)
-            exposed += at(nearest, row) > (at(radii, at(owners, row)) if len(radii) else 0.0)
-        for trial in range(count):
-            store(sums, trial * TILE, zeros)
-        doubt = zeros
+        exposed = _list_exposed(
+            nearest, owners, radii, c * chunk, min((c + 1) * chunk, len(nearest)), masks, listed
+        )
+        for line in range(2 * count):
+            store(sums, line * TILE, splat(np.float32(0), TILE))
         for first in range(0, exposed, TILE):
             take_listed(tile, listed, first, exposed)
             norms = score_tile(rows, trials, tile)
-            current = gather(nearest, tile.ids, 0, 1, 0) * (trials.scale**2 * (1 + 2.0**-21))
+            current = read_lanes(tile, nearest) * (trials.scale**2 * (1 + 2.0**-21))
             current = convert(current, np.float32)
-            weights = splat(1 / weight_unit, TILE)
+            shares = splat(np.float32(1 / weight_unit), TILE)
             if len(rows.weights):
-                weights = gather(rows.weights, tile.ids, 0, 1, 0) / weight_unit
-            shares = where(
-                count_from(np.int32(0), TILE) < exposed - first, convert(weights, np.float32), 0
-            )
-            offsets = lowered(norms, trials)
+                shares = convert(read_lanes(tile, rows.weights) / weight_unit, np.float32)
+            shares = where(count_from(np.int32(0), TILE) < exposed - first, shares, 0)
+            error = norms * (6 * trials.error) + current * (4 * trials.error + 1e-6) + 4 * UNDERFLOW
+            if is_coded(rows):
+                blurred = square_root(current) * (1 + 1e-6) + slack_of(rows, norms)
+                blurred = blurred * blurred
+                current, error = blurred, error + (blurred - current) * 2
+            current = current - lowered(norms, trials)
             marks = where(norms < np.inf, splat(np.int32(0), TILE), 255)  # a row out of the frame
             for trial in range(count):
-                gain = current - (load(tile.scores, trial * TILE, TILE) + offsets)
+                gain, line = current - load(tile.scores, trial * TILE, TILE), 2 * trial * TILE
                 marks = marks | where(gain > 0, splat(np.int32(trial_bit(trial)), TILE), 0)
-                so_far = load(sums, trial * TILE, TILE)
-                store(sums, trial * TILE, multiply_add(maximum(gain, 0), shares, so_far))
-            error = norms * (6 * trials.error) + current * (4 * trials.error + 1e-5)
-            doubt = doubt + where(marks != 0, error * (shares + UNDERFLOW) + 4 * UNDERFLOW, 0)
+                store(sums, line, multiply_add(maximum(0, gain), shares, load(sums, line, TILE)))
+                least_gain, line = maximum(gain - error, 0), line + TILE
+                store(sums, line, multiply_add(least_gain, shares, load(sums, line, TILE)))
             store(tile.labels, 0, marks)
-            for lane in range(TILE):
-                put(masks, at(tile.ids, lane), at(tile.labels, lane))
-        for trial in range(count):
-            gains[c, trial] = total(load(sums, trial * TILE, TILE))
-        gains[c, count] = total(doubt)
+            write_lanes(tile, masks, tile.labels, 0)
+        for line in range(2 * count):
+            gains[c, line] = total(load(sums, line * TILE, TILE))
     return 0
+
+
+@helper
+def _list_exposed(
+    nearest: Array, owners: Array, radii: Array, start: int, stop: int, masks: Array, listed: Array
+) -> int:
+    """List the rows that lie outside their seed's safe radius, and clear every mask."""
+    count, whole = 0, stop - (stop - start) % TILE
+    for first in range(start, whole, TILE):
+        store(masks, first, splat(np.uint8(0), TILE))
+        safe = gather(radii, owners, first, 1, 0) if len(radii) else splat(0.0, TILE)
+        count = append_marked(listed, count, first, bits(load(nearest, first, TILE) > safe))
+    for row in range(whole, stop):
+        put(masks, row, 0)
+        put(listed, count, row)
+        count += at(nearest, row) > 0
+    return count
 
 
 @helper
@@ -127,6 +151,18 @@ def _weighted_sum(values: Array, first: int, count: int, weights: Array, start: 
     for index in range(whole, count):
         result += at(values, first + index) * (at(weights, start + index) if len(weights) else 1.0)
     return result
+
+
+@Kernel
+def sum_marked_chunks(
+    start: int, stop: int, scratch: Array, chunk: int, nearest: Array, weights: Array, sums: Array
+) -> int:
+    """Write the potential of each chunk whose entry in `sums` is negative."""
+    for c in range(start, stop):
+        if sums[c] < 0:
+            count = min(chunk, len(nearest) - c * chunk)
+            sums[c] = _weighted_sum(nearest, c * chunk, count, weights, c * chunk)
+    return 0
 
 
 @Kernel
@@ -149,7 +185,7 @@ def adopt_trial(
 
     With a negative `seed` only the sums are written. The first seed takes every row.
     """
-    listed, scratch = carve(scratch, chunk, np.int64)
+    listed, scratch = carve(scratch, chunk + 4, np.int64)
     spare, scratch = carve(scratch, chunk, np.float64)
     bit = trial_bit(trial)
     for c in range(start, stop):
@@ -157,10 +193,8 @@ def adopt_trial(
         count, whole = 0, (last - (last - first) % 32 if seed else first)
         for index in range(first, whole, 32):
             marked = bits((load(masks, index, 32) & bit) != 0)
-            while marked:
-                put(listed, count, index + lowest_bit(marked))
-                marked &= marked - 1
-                count += 1
+            if marked:
+                count = append_marked(listed, count, index, marked)
         for row in range(whole, last):
             put(listed, count, row)
             count += seed == 0 or (at(masks, row) & bit) != 0

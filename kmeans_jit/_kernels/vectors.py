@@ -3,7 +3,7 @@
 No instruction of a particular processor is named. LLVM splits a vector that is wider than a
 register, so the same code serves SSE, AVX2, AVX-512 and NEON.
 
-Vectors support `+ - * / & | < <= > == !=` with each other and with scalars. Loads and stores
+Vectors support `+ - * / & | << >> < <= > == !=` with each other and with scalars. Loads and stores
 take a flat index into a C-contiguous array of any rank. A `lanes` argument is a constant, or a
 vector whose length to copy. A `dtype` argument is a type, or an array or vector of that type.
 """
@@ -26,6 +26,8 @@ _features = numba.config.CPU_FEATURES
 _features = get_host_cpu_features() if _features is None else _features
 # Two AVX-512 registers, two AVX2 registers or four NEON registers of float32.
 TILE = 32 if "+avx512f" in _features else 16
+# x86 multiplies and adds twice as many int16 as float32 in an instruction. NEON does not.
+FAST_WORD_PRODUCTS = "+avx2" in _features
 
 _I32 = ir.IntType(32)
 
@@ -209,6 +211,26 @@ def carve(_: Any, scratch: Any, count: Any, dtype: Any) -> Typed:
 
 
 @_primitive
+def shaped(_: Any, flat: Any, line: Any) -> Typed:
+    """A flat array as a matrix with lines of this length."""
+    kind = flat.copy(ndim=2)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        source = context.make_array(flat)(context, builder, args[0])
+        array, size = context.make_array(kind)(context, builder), source.itemsize
+        shape, strides = (
+            [builder.udiv(source.nitems, args[1]), args[1]],
+            [builder.mul(args[1], size), size],
+        )
+        context.populate_array(
+            array, data=source.data, shape=shape, strides=strides, itemsize=size, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(flat, types.intp), emit
+
+
+@_primitive
 def claim(_: Any, counter: Any) -> Typed:
     """Atomically take the next number from `counter[0]`."""
 
@@ -323,8 +345,8 @@ def convert(_: Any, vector: Any, dtype: Any) -> Typed:
 
 @_primitive
 def reinterpret(_: Any, vector: Any, dtype: Any) -> Typed:
-    """The same bits, read as another type of the same size."""
-    result = Vector(dtype.dtype, vector.lanes)
+    """The same bits, read as another type."""
+    result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(result))
@@ -420,6 +442,9 @@ def _instruction(on_floats: str, on_integers: str) -> Emit:
     return operate
 
 
+_add = _instruction("fadd", "add")
+
+
 def _comparison(symbol: str) -> Emit:
     return lambda builder, vector, a, b: _compare(builder, symbol, vector, a, b)
 
@@ -437,6 +462,8 @@ for _name, _on_floats, _on_integers in [
     ("truediv", "fdiv", ""),
     ("and_", "", "and_"),
     ("or_", "", "or_"),
+    ("lshift", "", "shl"),
+    ("rshift", "", "ashr"),
 ]:
     _define_operator(getattr(operator, _name), _instruction(_on_floats, _on_integers))
 for _name, _symbol in {
@@ -481,6 +508,33 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Typed:
 
 
 @_primitive
+def pack_words(_: Any, vector: Any) -> Typed:
+    """The low 16 bits of each lane, two to a *word* of 32."""
+    result = Vector(types.int32, vector.lanes // 2)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        halves = _convert(context, builder, args[0], vector, types.int16)
+        return builder.bitcast(halves, context.get_value_type(result))
+
+    return result(vector), emit
+
+
+@_primitive
+def add_word_products(_: Any, a: Any, b: Any, sums: Any) -> Typed:
+    """To each lane, add the dot product of the two int16 in a's word with the two in b's."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        lanes = 2 * sums.lanes
+        halves, wide = ir.VectorType(ir.IntType(16), lanes), ir.VectorType(_I32, lanes)
+        words = _operands(context, builder, (a, b), args[:2], sums)
+        products = builder.mul(*(builder.sext(builder.bitcast(w, halves), wide) for w in words))
+        even, odd = (_shuffle(builder, products, products, range(i, lanes, 2)) for i in (0, 1))
+        return builder.add(args[2], builder.add(even, odd))
+
+    return sums(a, b, sums), emit
+
+
+@_primitive
 def square_root(_: Any, vector: Any) -> Typed:
     return vector(vector), lambda _, builder, __, args: _call(builder, "sqrt", vector, args)
 
@@ -520,6 +574,11 @@ def lowest_bit(_: Any, value: Any) -> Typed:
 
 
 @_primitive
+def count_bits(_: Any, value: Any) -> Typed:
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@_primitive
 def totals(_: Any, vectors: Any) -> Typed:
     """From a tuple of four or eight 8-lane vectors, the vector of their sums."""
     result = Vector(vectors.dtype.dtype, vectors.count)
@@ -529,7 +588,7 @@ def totals(_: Any, vectors: Any) -> Typed:
             high = [lane + shift for lane in low]
             pairs = zip(parts[::2], parts[1::2], strict=True)
             return [
-                builder.fadd(_shuffle(builder, a, b, low), _shuffle(builder, a, b, high))
+                _add(builder, result, _shuffle(builder, a, b, low), _shuffle(builder, a, b, high))
                 for a, b in pairs
             ]
 
@@ -563,5 +622,5 @@ def _reduction(operate: Emit, *, neighbours_first: bool = False) -> Any:
 
 least = _reduction(_choice("<"))
 greatest = _reduction(_choice(">"))
-total = _reduction(_instruction("fadd", "add"))
-total_as_numpy = _reduction(_instruction("fadd", "add"), neighbours_first=True)
+total = _reduction(_add)
+total_as_numpy = _reduction(_add, neighbours_first=True)

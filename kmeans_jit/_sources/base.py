@@ -61,13 +61,18 @@ class Source(ABC):
     d: int
     dtype: Any  # of the centres
     sparse: bool
-    narrow: bool  # kernels read the values as float32
+    item_size: int  # of the values, as the kernels are given them
     reading: Reading
     cosine: bool
     weighted: bool
     room: float  # bytes that bounds may take
     memory: float  # bytes that a per-row result may take
     costly_passes = False  # k passes for seeding would be too many
+
+    @property
+    def narrow(self) -> bool:
+        """Whether kernels read the values as float32."""
+        return self.item_size < 8
 
     @abstractmethod
     def map(self, step: Callable[..., Result], *args: Any) -> list[Result]:

@@ -28,7 +28,7 @@ class LocalSource(Source):
         self.n, self.d = X.shape
         self.dtype = output_dtype(X.dtype)
         self.sparse, self.cosine, self.weighted = is_sparse(X), reading.cosine, weights is not None
-        self.narrow = reading.stored_as(X.dtype).itemsize < 8
+        self.item_size = reading.stored_as(X.dtype).itemsize
         size = (
             X.data.nbytes + X.indices.nbytes if self.sparse else self.n * self.d * X.dtype.itemsize
         )

@@ -1,39 +1,35 @@
 """The ways of assigning rows to centres, and the rule that picks one."""
 
-from . import elkan, hamerly
-from .base import Strategy
-from .boxes import Filtering
+from .._kernels import codes
+from . import elkan, filtering, hamerly
+from .base import Shape, Strategy
 from .lloyd import Lloyd
 
 ALGORITHMS = ("auto", "lloyd", "boxes", "hamerly", "elkan")
-BOUNDS = ("gaps", "uppers", "lowers")  # the per-row arrays that strategies keep
+BOUNDS = ("gaps", "uppers", "lowers", "placed labels")  # the per-row arrays that strategies keep
 
 
-def choose_strategy(
-    algorithm: str, n: int, d: int, k: int, *, sparse: bool, cosine: bool, room: float
-) -> Strategy:
-    """Pick by shape alone. Bounds coarsen until they fit in `room` bytes, down to none at all."""
+def choose_strategy(algorithm: str, shape: Shape, k: int) -> Strategy:
+    """Pick by shape alone. Bounds coarsen until they fit in memory, down to none at all."""
     if algorithm == "auto":
-        algorithm = _fastest(n, d, k)
-    if algorithm == "boxes" and d < 8 and not (sparse or cosine):
-        return Filtering()
-    if algorithm == "elkan" and not sparse:
-        size = _group_size(d, k)
-        affordable = (
-            int(min(room / n - elkan.bytes_per_row(0), 2**31) // (2 * elkan.SWEEP)) * elkan.SWEEP
-        )
-        if affordable > 0:
-            return elkan.Elkan(max(size, -(-k // affordable)))
-    if algorithm != "lloyd" and n * hamerly.BYTES_PER_ROW <= room:
-        return hamerly.Hamerly()
-    return Lloyd()
+        algorithm = _fastest(shape, k)
+    if algorithm == "boxes" and shape.fits_boxes(filtering.BYTES_PER_ROW):
+        return filtering.Filtering(shape.fits_sorted_copy(filtering.BYTES_PER_ROW))
+    if algorithm == "elkan" and not shape.sparse and shape.d <= codes.MOST_COLUMNS:
+        spare = shape.room - codes.bytes_per_row(shape.d) - elkan.bytes_per_row(0)
+        if (sweeps := int(min(spare, 2**31) // (2 * elkan.SWEEP))) > 0:
+            return elkan.Elkan(group_size=-(-k // (sweeps * elkan.SWEEP)))
+    keep_codes = shape.keeps_codes(hamerly.BYTES_PER_ROW)
+    if algorithm != "lloyd" and shape.room >= hamerly.BYTES_PER_ROW:
+        return hamerly.Hamerly(keep_codes)
+    return Lloyd(keep_codes)
 
 
-def _fastest(n: int, d: int, k: int) -> str:
-    if n * (d + 8) * k < 400_000:
+def _fastest(shape: Shape, k: int) -> str:
+    n, d = shape.n, shape.d
+    if n * (d + 8) * k < 250_000:
         return "lloyd"
-    return "elkan" if k * (d + 4) > 4000 else "hamerly"
-
-
-def _group_size(d: int, k: int) -> int:
-    return max(1, 32 // d)
+    if shape.prefers_boxes(k):
+        return "boxes"
+    # Elkan's bookkeeping for a row costs about as much as this many products in a tile.
+    return "elkan" if k * (d - 24) > 8000 and k >= 12 else "hamerly"

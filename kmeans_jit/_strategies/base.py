@@ -1,10 +1,39 @@
 """What the iteration loop asks of a strategy."""
 
+import math
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from .._kernels import boxes, codes
 from .._kernels.centers import Centers
 from .._kernels.rows import Array, Rows
+
+
+class Shape(NamedTuple):
+    """All that may steer a choice of method. `beside` is the bytes that a row needs for more."""
+
+    n: int
+    d: int
+    item_size: int
+    sparse: bool
+    cosine: bool
+    room: float  # bytes for each row's bounds and working copies
+
+    def keeps_codes(self, beside: float = 0) -> bool:
+        fits = codes.bytes_per_row(self.d) + beside <= self.room
+        return fits and not self.sparse and codes.repays_keeping(self.n, self.d)
+
+    def fits_boxes(self, beside: float = 0) -> bool:
+        plain = self.d <= boxes.MOST_COLUMNS and not (self.sparse or self.cosine)
+        return plain and boxes.bytes_per_row(self.d) + beside <= self.room
+
+    def fits_sorted_copy(self, beside: float = 0) -> bool:
+        return self.fits_boxes(beside + self.d * self.item_size)
+
+    def prefers_boxes(self, k: int) -> bool:
+        """Boxes get coarser with each column, so they need more centres to beat the tiles."""
+        least = {1: 4, 2: 4, 3: 10, 4: 32, 5: 400}.get(self.d, math.inf)
+        return self.n >= 8000 and k >= least and self.fits_boxes()
 
 
 class RowState(Protocol):

@@ -6,6 +6,7 @@ groups it is simplified Yinyang (Ding et al. 2015). What makes it win on the clo
 - Hamerly's gap comes first, so a settled row's bounds are not even read.
 - A bound is a 16-bit count of `unit`s, stored plus the distance that its group has travelled so
   far. Subtracting today's travel updates it, so a pass reads bounds and rarely writes them.
+- Rows go through each stage in batches, on their codes, so that the stages hardly branch.
 - A row with many surviving centres goes through the tile, which is faster for each distance.
 
 A bound leaves out the row's own centre.
@@ -17,19 +18,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.centers import Centers, round_up
+from .._kernels.codes import for_tiles, multiply_pairs, prefetch_code
 from .._kernels.compiling import helper
 from .._kernels.launch import Kernel
-from .._kernels.rows import CHUNK, Array, DenseRows, prefetch_row, scale_of
+from .._kernels.rows import CHUNK, Array, CodedRows, append_marked
 from .._kernels.tiles import (
     UNDERFLOW,
     Tile,
     carve_tile,
     decide_exactly,
     load_eight,
+    lowered,
     nearest_in_tile,
+    slack_of,
     take_listed,
     tile_bytes,
     tile_cost,
+    write_lanes,
 )
 from .._kernels.vectors import (
     TILE,
@@ -37,28 +42,26 @@ from .._kernels.vectors import (
     bits,
     carve,
     convert,
-    decode,
+    gather,
     least,
     load,
-    lowest_bit,
     maximum,
     minimum,
-    multiply_add,
     prefetch,
     put,
+    reinterpret,
     splat,
     square_root,
     store,
     subtract_or_zero,
-    total,
-    totals,
     transpose,
-    wider_float,
+    where,
 )
 from .base import Pass, RowState
 from .hamerly import NO_WEAR, ROUND_DOWN, ROUND_UP, Hamerly, gap_between, list_unsettled, wear_of
 
-SWEEP = 16  # bounds are swept this many at a time, and padded to match
+SWEEP = 64  # bounds are swept this many at a time, and padded to match
+_BATCH = 64
 _FAR = 65535
 _UNITS_PER_SPREAD = 4096  # so bounds hold 8 times the typical distance, plus as much travel
 _MOST_TRAVEL = 32768
@@ -89,9 +92,9 @@ class Elkan:
 
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
         k, d = centers.exact.shape
-        if shifts is None or (self._plan is None and not _worth_bounding(shifts, spread)):
-            self._plan = None
-            return Hamerly().next_pass(centers, shifts, spread)
+        if shifts is None or (self._plan is None and not 0 < spread * centers.scale < np.inf):
+            self._plan = None  # a start's first move is a leap that would wear any bound out
+            return Hamerly(keep_codes=True).next_pass(centers, shifts, spread)
         width = round_up(-(-k // self._size), SWEEP)
         rebate = np.empty(0, np.uint16)
         if self._plan is None:
@@ -117,14 +120,9 @@ class Elkan:
             rebate,
             (shifts * (centers.scale * ROUND_UP)).astype(np.float32),
             wear,
-            most_pairs=int(k * (d + 24) / (3 * d + 200)),
+            most_pairs=int(k * (d + 40) / (3 * d + 500)),
         )
         return partial(_run, centers, self._plan)
-
-
-def _worth_bounding(shifts: Array, spread: float) -> bool:
-    """While the centres still leap, bounds would be worn out before they were used."""
-    return bool(shifts.mean() < 9 * spread)
 
 
 def _order_by_nearness(centers: Array, size: int) -> Array:
@@ -143,15 +141,16 @@ def _order_by_nearness(centers: Array, size: int) -> Array:
 
 
 def _run(centers: Centers, plan: _Plan, block: RowState, old: Array, new: Array) -> int:
-    rows, width = block.rows, len(plan.travel)
+    rows, centers = for_tiles(block.rows, centers, block.state)
+    k, width = len(plan.order), len(plan.travel)
     state = _Bounds(
         block.array("gaps", np.float32),
         block.array("uppers", np.float32),
         block.array("lowers", np.uint16, width),
     )
-    k, d = centers.packed.shape
-    scratch = tile_bytes(rows, centers) + 16 * CHUNK + 4 * (d + 3 * k + width + 8 * TILE)
-    arguments = (rows, centers, plan, state, old, new)
+    pairs = _BATCH * plan.most_pairs + 2 * width * plan.size + _BATCH + TILE
+    scratch = tile_bytes(rows, centers) + 16 * CHUNK + 24 * pairs + 4 * k + 64 * (_BATCH + TILE)
+    arguments = (rows, centers, plan, state, pairs, old, new)
     return _assign(len(new), tile_cost(rows, centers), scratch, *arguments, grain=16 * TILE)
 
 
@@ -161,93 +160,185 @@ class _Bounds(NamedTuple):
     lowers: Array  # (n, groups)
 
 
-@helper
-def _lowest_bound(lowers: Array, row: int, plan: _Plan) -> float:
-    width, lowest = len(plan.travel), splat(np.uint16(_FAR), SWEEP)
-    for g in range(0, width, SWEEP):
-        bounds = subtract_or_zero(
-            load(lowers, row * width + g, SWEEP), load(plan.travel_up, g, SWEEP)
-        )
-        lowest = minimum(lowest, bounds)
-    return least(lowest) * plan.unit * ROUND_DOWN
+class _Batch(NamedTuple):
+    """Rows whose bounds leave doubt, and the pairs of a row and a centre to measure for them."""
+
+    rows: Array
+    own: Array  # a lower bound on the distance to the row's own centre
+    lowest: Array  # of the bounds that did not survive
+    ends: Array  # of each row's pairs
+    pair_rows: Array
+    pair_centers: Array
+    dots: Array
+    lowers: Array
+    uppers: Array
 
 
 @helper
-def _list_survivors(lowers: Array, row: int, plan: _Plan, upper: float, groups: Array) -> int:
-    width, count = len(plan.travel), 0
-    limit = np.uint16(min(upper / plan.unit + 1, _FAR))
-    for g in range(0, width, SWEEP):
-        bounds = subtract_or_zero(
-            load(lowers, row * width + g, SWEEP), load(plan.travel_up, g, SWEEP)
-        )
-        alive = bits(bounds <= limit)
-        while alive:
-            put(groups, count, g + lowest_bit(alive))
-            alive &= alive - 1
-            count += 1
-    while count and at(groups, count - 1) * plan.size >= len(plan.order):  # padding
-        count -= 1
-    return count
+def _current(lowers: Array, row: int, plan: _Plan, g: int) -> Any:
+    stored = load(lowers, row * len(plan.travel) + g, SWEEP)
+    return subtract_or_zero(stored, load(plan.travel_up, g, SWEEP))
 
 
 @helper
-def _frame_row(rows: DenseRows, row: int, centers: Centers, point: Array) -> float:
-    """Write a row in the frame, and return how far rounding can have moved it."""
-    d, working = len(centers.origin), wider_float(rows.values, point)
-    multiplier, squares = centers.scale * scale_of(rows, row), splat(np.float32(0), 8)
-    for t in range(0, d - d % 8, 8):
-        values = convert(decode(load(rows.values, row * d + t, 8)), working)
-        framed = convert(
-            (values - convert(load(centers.origin, t, 8), working)) * multiplier, point
-        )
-        store(point, t, framed)
-        squares = multiply_add(framed, framed, squares)
-    square = total(squares)
-    for t in range(d - d % 8, d):
-        value = convert(decode(load(rows.values, row * d + t, 1)), working)
-        store(point, t, (value - at(centers.origin, t)) * multiplier)
-        square += at(point, t) * at(point, t)
-    return np.sqrt(square) * 2.0**-21 + np.sqrt(UNDERFLOW)
-
-
-@helper
-def _add_square(point: Any, packed: Array, index: int, sums: Any) -> Any:
-    offsets = point - load(packed, index, 8)
-    return multiply_add(offsets, offsets, sums)
-
-
-@helper
-def _measure(point: Array, packed: Array, members: Array, count: int, found: Array) -> None:
-    """Write the distances from a point to `count` centres, four at a time."""
-    stride = packed.shape[1]
-    for first in range(0, count, 4):
-        a, b = at(members, first) * stride, at(members, min(first + 1, count - 1)) * stride
-        c = at(members, min(first + 2, count - 1)) * stride
-        e = at(members, min(first + 3, count - 1)) * stride
-        s0 = s1 = s2 = s3 = splat(np.float32(0), 8)
-        for t in range(0, stride, 8):
-            x = load(point, t, 8)
-            s0, s1 = _add_square(x, packed, a + t, s0), _add_square(x, packed, b + t, s1)
-            s2, s3 = _add_square(x, packed, c + t, s2), _add_square(x, packed, e + t, s3)
-        store(found, first, square_root(totals((s0, s1, s2, s3))))
-
-
-@helper
-def _measure_one(point: Array, packed: Array, j: int) -> float:
-    even = odd = splat(np.float32(0), 8)
-    for t in range(0, packed.shape[1], 8):
-        even, odd = odd, _add_square(load(point, t, 8), packed, j * packed.shape[1] + t, even)
-    return np.sqrt(total(even + odd))
+def _as_distance(bounds: Any, plan: _Plan) -> float:
+    return np.float32(least(bounds)) * np.float32(plan.unit * ROUND_DOWN)
 
 
 @helper
 def _stored(lower: float, plan: _Plan, g: int) -> int:
-    return np.uint16(min(max(lower, 0.0) * (1 / plan.unit) + at(plan.travel, g), _FAR))  # type: ignore[return-value]
+    # The 0.01 covers the rounding of this sum, before it is truncated.
+    units = lower * np.float32(ROUND_DOWN / plan.unit) + (at(plan.travel, g) - np.float32(0.01))
+    return np.uint16(min(max(units, np.float32(0)), np.float32(_FAR)))  # type: ignore[return-value]
+
+
+@helper
+def _measure(rows: CodedRows, batch: _Batch, count: int) -> None:
+    """Bound the distance of each of the first `count` pairs from both sides."""
+    if count == 0:
+        return
+    ids, targets = batch.pair_rows, batch.pair_centers
+    store(ids, count, splat(at(ids, count - 1), TILE))
+    store(targets, count, splat(at(targets, count - 1), TILE))
+    multiply_pairs(rows, ids, targets, count, batch.dots)
+    ours, theirs = rows.codes.sizes, rows.targets.sizes
+    for first in range(0, count, TILE):
+        steps = gather(ours, ids, first, 2, 0) * gather(theirs, targets, first, 2, 0)
+        a, b = gather(ours, ids, first, 2, 1), gather(theirs, targets, first, 2, 1)
+        estimates = (a + b) - convert(load(batch.dots, first, TILE), steps) * (steps * 2)
+        error, slack = (a + b) * rows.error + UNDERFLOW, slack_of(rows, minimum(a, b))
+        store(batch.lowers, first, square_root(maximum(estimates - error, 0)) * ROUND_DOWN - slack)
+        store(batch.uppers, first, square_root(estimates + error) * ROUND_UP + slack)
+
+
+@helper
+def _sift(
+    rows: CodedRows,
+    plan: _Plan,
+    state: _Bounds,
+    new: Array,
+    listed: Array,
+    first: int,
+    stop: int,
+    batch: _Batch,
+) -> tuple[int, int]:
+    """Batch those of `listed[first:stop]` that neither their bounds nor their own distance settle.
+
+    Returns their count, and how many distances that took.
+    """
+    width, count = len(plan.travel), 0
+    for index in range(first, min(first + _BATCH, stop)):
+        ahead = at(listed, min(index + 4, stop - 1)) * width
+        for g in range(0, min(width, 1024), 32):
+            prefetch(state.lowers, ahead + g)
+        row, bounds = at(listed, index), splat(np.uint16(_FAR), SWEEP)
+        for g in range(0, width, SWEEP):
+            bounds = minimum(bounds, _current(state.lowers, row, plan, g))
+        lowest = _as_distance(bounds, plan)
+        put(state.gaps, row, (lowest - at(state.uppers, row)) * np.float32(ROUND_DOWN))
+        put(batch.pair_rows, count, row)
+        put(batch.lowest, count, lowest)
+        count += not lowest > at(state.uppers, row)
+
+    measured, count = count, 0
+    for index in range(measured):
+        put(batch.pair_centers, index, at(new, at(batch.pair_rows, index)))
+        prefetch_code(rows.codes, at(batch.pair_rows, index))
+    _measure(rows, batch, measured)
+    for index in range(measured):
+        row, upper = at(batch.pair_rows, index), at(batch.uppers, index)
+        put(state.uppers, row, upper)
+        put(state.gaps, row, (at(batch.lowest, index) - upper) * np.float32(ROUND_DOWN))
+        put(batch.rows, count, row)
+        put(batch.own, count, at(batch.lowers, index))
+        count += not at(batch.lowest, index) > upper
+    return count, measured
+
+
+@helper
+def _list_survivors(
+    plan: _Plan, state: _Bounds, row: int, label: int, batch: _Batch, first: int
+) -> tuple[int, float]:
+    """List the centres that a row's bounds leave, from pair `first` on.
+
+    Returns where they end, or -1 if the tile would be faster, and the lowest other bound.
+    """
+    units = at(state.uppers, row) * np.float32(1 / plan.unit) + np.float32(1)
+    if not units < _FAR:
+        return -1, np.float32(0)
+    listed, end, others = batch.pair_centers, first, splat(np.uint16(_FAR), SWEEP)
+    for g in range(0, len(plan.travel), SWEEP):
+        bounds = _current(state.lowers, row, plan, g)
+        alive = bounds <= np.uint16(units)
+        others = minimum(others, where(alive, _FAR, bounds))
+        end = append_marked(listed, end, g, bits(alive))
+    if (end - first) * plan.size > plan.most_pairs:
+        return -1, np.float32(0)
+    if plan.size > 1:  # from groups to their members
+        groups, end = end - first, first
+        for index in range(groups):
+            put(batch.dots, index, at(listed, first + index))
+        for index in range(groups):
+            g = at(batch.dots, index)
+            put(state.lowers, row * len(plan.travel) + g, _FAR)
+            for place in range(g * plan.size, min((g + 1) * plan.size, len(plan.order))):
+                put(listed, end, at(plan.order, place))
+                end += at(plan.order, place) != label
+    store(batch.pair_rows, first, splat(row, 16))
+    for pair in range(first + 16, end, 16):
+        store(batch.pair_rows, pair, splat(row, 16))
+    return end, _as_distance(others, plan)
+
+
+@helper
+def _decide(
+    rows: CodedRows,
+    centers: Centers,
+    plan: _Plan,
+    state: _Bounds,
+    new: Array,
+    batch: _Batch,
+    index: int,
+    close: Array,
+) -> None:
+    """Label a row of the batch from its measured pairs, and renew their bounds."""
+    row, first, end = at(batch.rows, index), at(batch.ends, index), at(batch.ends, index + 1)
+    label, base = np.int64(at(new, row)), row * len(plan.travel)
+    own, leader = at(batch.own, index), -1
+    best, second = own, np.float32(np.inf)
+    for pair in range(first, end):
+        lower, g = at(batch.lowers, pair), at(batch.pair_centers, pair)
+        if plan.size == 1:
+            put(state.lowers, base + g, _stored(lower, plan, g))
+        else:
+            g = at(plan.group_of, g)
+            put(state.lowers, base + g, min(_stored(lower, plan, g), at(state.lowers, base + g)))
+        leader = pair if lower < best else leader
+        best, second = min(best, lower), min(second, max(best, lower))
+
+    winner, upper = label, at(state.uppers, row)
+    if leader >= 0:
+        winner, upper = np.int64(at(batch.pair_centers, leader)), at(batch.uppers, leader)
+    if not second > upper:
+        put(close, 0, label)
+        count = 1
+        for pair in range(first, end):
+            put(close, count, at(batch.pair_centers, pair))
+            count += not at(batch.lowers, pair) > upper
+        winner, second = decide_exactly(rows, centers, row, close, count), best
+    if winner != label:
+        g = at(plan.group_of, label)
+        put(state.lowers, base + g, min(at(state.lowers, base + g), _stored(own, plan, g)))
+        put(new, row, winner)
+    if plan.size == 1:  # a larger group keeps a bound that is too low, until it is next measured
+        put(state.lowers, base + winner, _FAR)
+    put(state.uppers, row, upper)
+    put(state.gaps, row, (min(second, at(batch.lowest, index)) - upper) * np.float32(ROUND_DOWN))
 
 
 @helper
 def _score_in_tile(
-    rows: DenseRows,
+    rows: CodedRows,
     centers: Centers,
     plan: _Plan,
     state: _Bounds,
@@ -256,93 +347,40 @@ def _score_in_tile(
     lines: Array,
 ) -> None:
     """Label a tile of rows, and make all their bounds afresh."""
-    upper, lower, offsets = nearest_in_tile(rows, centers, tile)
+    upper, lower, norms = nearest_in_tile(rows, centers, tile)
+    offsets, slack = lowered(norms, centers), slack_of(rows, norms)
     store(tile.limits, 0, gap_between(upper, lower))
     store(tile.limits, TILE, square_root(upper) * ROUND_UP)
+    write_lanes(tile, new, tile.labels, 0)
+    write_lanes(tile, state.gaps, tile.limits, 0)
+    write_lanes(tile, state.uppers, tile.limits, TILE)
     for lane in range(TILE):
-        row, label = at(tile.ids, lane), at(tile.labels, lane)
-        put(new, row, label)
-        put(state.gaps, row, at(tile.limits, lane))
-        put(state.uppers, row, at(tile.limits, TILE + lane))
-        put(tile.scores, label * TILE + lane, np.inf)
+        put(tile.scores, at(tile.labels, lane) * TILE + lane, np.inf)
     k, width = len(plan.order), len(plan.travel)
-    for first in range(0, width, 8):
-        for g in range(first, first + 8):
-            closest = splat(np.float32(np.inf), TILE)
-            for place in range(g * plan.size, min((g + 1) * plan.size, k)):
-                closest = minimum(closest, load(tile.scores, at(plan.order, place) * TILE, TILE))
-            units = square_root(maximum(closest + offsets, 0)) * (ROUND_DOWN / plan.unit)
-            # The 0.01 covers the rounding of this sum, before it is truncated.
-            units = maximum(units + (at(plan.travel, g) - np.float32(0.01)), 0)
-            store(lines, (g - first) * TILE, minimum(units, _FAR))
+    for first in range(0, width, 16):
+        for g in range(first, first + 16):
+            units = splat(np.float32(_FAR), TILE)
+            if g * plan.size < k:
+                closest = load(tile.scores, at(plan.order, g * plan.size) * TILE, TILE)
+                for place in range(g * plan.size + 1, min((g + 1) * plan.size, k)):
+                    closest = minimum(
+                        closest, load(tile.scores, at(plan.order, place) * TILE, TILE)
+                    )
+                lower = square_root(maximum(closest + offsets, 0)) * ROUND_DOWN - slack
+                # The 0.01 covers the rounding of this sum, before it is truncated.
+                units = lower * (ROUND_DOWN / plan.unit) + (at(plan.travel, g) - np.float32(0.01))
+                units = minimum(maximum(units, 0), _FAR)
+            bounds = convert(units, np.int32)
+            if g & 1:  # two bounds to a word, which halves the transposing
+                bounds = bounds << 16 | load(lines, (g - first) // 2 * TILE, TILE)
+            store(lines, (g - first) // 2 * TILE, bounds)
         for lane in range(0, TILE, 8):
-            for index, bounds in enumerate(transpose(load_eight(lines, lane))):
-                store(state.lowers, at(tile.ids, lane + index) * width + first, bounds)
-
-
-@helper
-def _score_survivors(
-    rows: DenseRows,
-    centers: Centers,
-    plan: _Plan,
-    state: _Bounds,
-    new: Array,
-    row: int,
-    work: tuple[Array, Array, Array, Array],
-) -> int:
-    """Label a row from the centres that its bounds cannot rule out.
-
-    Returns how many distances that took, or -1 if the row is better left to the tile.
-    """
-    point, groups, members, found = work
-    label, width, size = np.int64(at(new, row)), len(plan.travel), plan.size
-    slack = _frame_row(rows, row, centers, point)
-    if not slack < 1e9:  # out of the frame
-        return -1
-    low, high = 1 - centers.error, 1 + centers.error
-    own = _measure_one(point, centers.packed, label)
-    upper = own * high + slack
-    survivors = _list_survivors(state.lowers, row, plan, upper, groups)
-    if survivors * size > plan.most_pairs:
-        return -1
-
-    count = 0
-    for index in range(survivors):
-        first = at(groups, index) * size
-        for place in range(first, min(first + size, len(plan.order))):
-            put(members, count, at(plan.order, place))
-            count += 1
-    _measure(point, centers.packed, members, count, found)
-    winner, best, second = label, own, np.float32(np.inf)
-    for index in range(count):
-        distance, j = at(found, index), at(members, index)
-        if distance < second and j != label:
-            winner = j if distance < best else winner
-            best, second = min(best, distance), max(best, distance)
-    upper = best * high + slack
-    if not second * low - slack > upper:
-        close = 0
-        for index in range(count):
-            put(groups, survivors + close, at(members, index))
-            close += not at(found, index) * low - slack > upper
-        put(groups, survivors + close, label)
-        winner = decide_exactly(rows, centers, row, groups[survivors:], close + 1)
-
-    for index in range(survivors):
-        closest, g = np.float32(np.inf), at(groups, index)
-        for place in range(index * size, min((index + 1) * size, count)):
-            closest = min(
-                closest, at(found, place) if at(members, place) != winner else np.float32(np.inf)
-            )
-        put(state.lowers, row * width + g, _stored(closest * low - slack, plan, g))
-    if winner != label:
-        g = at(plan.group_of, label)
-        bound = min(at(state.lowers, row * width + g), _stored(own * low - slack, plan, g))
-        put(state.lowers, row * width + g, bound)
-        put(new, row, winner)
-    put(state.uppers, row, upper * ROUND_UP)
-    put(state.gaps, row, _lowest_bound(state.lowers, row, plan) - upper * ROUND_UP)
-    return 1 + count
+            for index, words in enumerate(transpose(load_eight(lines, lane))):
+                store(
+                    state.lowers,
+                    at(tile.ids, lane + index) * width + first,
+                    reinterpret(words, np.uint16),
+                )
 
 
 @Kernel
@@ -350,22 +388,20 @@ def _assign(
     start: int,
     stop: int,
     scratch: Array,
-    rows: DenseRows,
+    rows: CodedRows,
     centers: Centers,
     plan: _Plan,
     state: _Bounds,
+    most_pairs: int,
     old: Array,
     new: Array,
 ) -> int:
     k, width = len(plan.order), len(plan.travel)
     tile, scratch = carve_tile(scratch, rows, centers)
     listed, scratch = carve(scratch, CHUNK + 2 * TILE, np.int64)
-    lines, scratch = carve(scratch, 8 * TILE, np.float32)
-    point, scratch = carve(scratch, centers.packed.shape[1], np.float32)
-    groups, scratch = carve(scratch, width + k + 2, np.int32)
-    members, scratch = carve(scratch, k, np.int32)
-    found, scratch = carve(scratch, k + 8, np.float32)
-    store(point, len(point) - 8, splat(np.float32(0), 8))
+    lines, scratch = carve(scratch, 8 * TILE, np.int32)
+    close, scratch = carve(scratch, k + 2, np.int32)
+    batch, scratch = _carve_batch(scratch, most_pairs)
 
     if len(plan.rebate):
         for index in range(start * width, stop * width, SWEEP):
@@ -375,39 +411,51 @@ def _assign(
     distances = 0
     for chunk in range(start, stop, CHUNK):
         end = min(chunk + CHUNK, stop)
-        count = list_unsettled(chunk, end, plan.wear, state.gaps, old, new, listed, 0)
+        for_tile = unsettled = list_unsettled(
+            chunk, end, plan.wear, state.gaps, old, new, listed, 0
+        )
         if len(plan.wear):
             for row in range(chunk, end):
-                put(
-                    state.uppers,
-                    row,
-                    (at(state.uppers, row) + at(plan.shifts, at(old, row))) * ROUND_UP,
-                )
+                upper = at(state.uppers, row) + at(plan.shifts, at(old, row))
+                put(state.uppers, row, upper * np.float32(ROUND_UP))
+            for_tile = 0
+            for first in range(0, unsettled, _BATCH):
+                doubtful, measured = _sift(rows, plan, state, new, listed, first, unsettled, batch)
+                count = pairs = 0
+                for index in range(doubtful):
+                    row = at(batch.rows, index)
+                    last, lowest = _list_survivors(plan, state, row, at(new, row), batch, pairs)
+                    if last < 0:
+                        put(listed, for_tile, row)
+                        for_tile += 1
+                        continue
+                    put(batch.rows, count, row)
+                    put(batch.own, count, at(batch.own, index))
+                    put(batch.lowest, count, lowest)
+                    count, pairs = count + 1, last
+                    put(batch.ends, count, pairs)
+                _measure(rows, batch, pairs)
+                for index in range(count):
+                    _decide(rows, centers, plan, state, new, batch, index, close)
+                distances += measured + pairs
 
-            unsettled, count = count, 0
-            for index in range(unsettled):  # most are settled by their bounds, without their values
-                ahead = at(listed, min(index + 4, unsettled - 1)) * width
-                for g in range(0, min(width, 512), 32):
-                    prefetch(state.lowers, ahead + g)
-                row = at(listed, index)
-                gap = _lowest_bound(state.lowers, row, plan) - at(state.uppers, row)
-                put(state.gaps, row, gap * ROUND_DOWN)
-                put(listed, count, row)
-                count += not gap > 0
-
-            unsettled, count = count, 0
-            for index in range(unsettled):
-                prefetch_row(rows, at(listed, min(index + 2, unsettled - 1)))
-                row = at(listed, index)
-                used = _score_survivors(
-                    rows, centers, plan, state, new, row, (point, groups, members, found)
-                )
-                distances += abs(used)
-                put(listed, count, row)
-                count += used < 0
-
-        for first in range(0, count, TILE):
-            take_listed(tile, listed, first, count)
+        for first in range(0, for_tile, TILE):
+            take_listed(tile, listed, first, for_tile)
             _score_in_tile(rows, centers, plan, state, new, tile, lines)
-        distances += count * k
+        distances += for_tile * k
     return distances
+
+
+@helper
+def _carve_batch(scratch: Array, pairs: int) -> tuple[_Batch, Array]:
+    rows, scratch = carve(scratch, _BATCH + 1, np.int64)
+    own, scratch = carve(scratch, _BATCH + 1, np.float32)
+    lowest, scratch = carve(scratch, _BATCH + 1, np.float32)
+    ends, scratch = carve(scratch, _BATCH + 1, np.int64)
+    pair_rows, scratch = carve(scratch, pairs, np.int64)
+    pair_centers, scratch = carve(scratch, pairs, np.int32)
+    dots, scratch = carve(scratch, pairs, np.int32)
+    lowers, scratch = carve(scratch, pairs, np.float32)
+    uppers, scratch = carve(scratch, pairs, np.float32)
+    put(ends, 0, 0)
+    return _Batch(rows, own, lowest, ends, pair_rows, pair_centers, dots, lowers, uppers), scratch

@@ -10,11 +10,20 @@ from typing import Any
 import numpy as np
 
 from .._kernels.centers import Centers
+from .._kernels.codes import for_tiles
 from .._kernels.compiling import compiled, helper
 from .._kernels.launch import Kernel
-from .._kernels.rows import CHUNK, NOTHING, Array, Rows
-from .._kernels.tiles import carve_tile, nearest_in_tile, take_listed, tile_bytes, tile_cost
-from .._kernels.vectors import TILE, at, carve, put, square_root, store
+from .._kernels.rows import CHUNK, NOTHING, Array, Rows, append_marked
+from .._kernels.tiles import (
+    ALL_LANES,
+    carve_tile,
+    nearest_in_tile,
+    take_listed,
+    tile_bytes,
+    tile_cost,
+    write_lanes,
+)
+from .._kernels.vectors import TILE, at, bits, carve, gather, load, put, square_root, store
 from .base import Pass, RowState
 
 BYTES_PER_ROW = 4
@@ -24,8 +33,12 @@ NO_WEAR = NOTHING.astype(np.float32)
 
 
 class Hamerly:
+    def __init__(self, keep_codes: bool) -> None:
+        self._keep_codes = keep_codes
+
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
-        return partial(_run, centers, NO_WEAR if shifts is None else wear_of(centers, shifts))
+        wear = NO_WEAR if shifts is None else wear_of(centers, shifts)
+        return partial(_run, centers, wear, self._keep_codes)
 
 
 def wear_of(centers: Centers, shifts: Array) -> Array:
@@ -44,8 +57,11 @@ def _own_plus_largest_other(shifts: Array, scale: float, wear: Array) -> None:
         wear[j] = (shifts[j] + (second if shifts[j] == first else first)) * scale * ROUND_UP
 
 
-def _run(centers: Centers, wear: Array, block: RowState, old: Array, new: Array) -> int:
-    rows, gaps = block.rows, block.array("gaps", np.float32)
+def _run(
+    centers: Centers, wear: Array, keep_codes: bool, block: RowState, old: Array, new: Array
+) -> int:
+    rows, centers = for_tiles(block.rows, centers, block.state if keep_codes else None)
+    gaps = block.array("gaps", np.float32)
     scratch = tile_bytes(rows, centers) + 8 * (CHUNK + 3 * TILE)
     arguments = (rows, centers, wear, gaps, old, new)
     return _assign(len(new), tile_cost(rows, centers), scratch, *arguments, grain=8 * TILE)
@@ -67,9 +83,14 @@ def list_unsettled(
         for row in range(start, stop):
             put(listed, count + row - start, row)
         return count + stop - start
-    for row in range(start, stop):
+    whole = stop - (stop - start) % TILE
+    for first in range(start, whole, TILE):
+        store(new, first, load(old, first, TILE))
+        worn = (load(gaps, first, TILE) - gather(wear, old, first, 1, 0)) * ROUND_DOWN
+        store(gaps, first, worn)
+        count = append_marked(listed, count, first, ALL_LANES & ~bits(worn > 0))
+    for row in range(whole, stop):
         put(new, row, at(old, row))
-    for row in range(start, stop):
         gap = (at(gaps, row) - at(wear, at(old, row))) * np.float32(ROUND_DOWN)
         put(gaps, row, gap)
         put(listed, count, row)
@@ -107,9 +128,8 @@ def _assign(
             take_listed(tile, listed, first, ready)
             upper, lower, _ = nearest_in_tile(rows, centers, tile)
             store(tile.limits, 0, gap_between(upper, lower))
-            for lane in range(TILE):
-                put(new, at(tile.ids, lane), at(tile.labels, lane))
-                put(gaps, at(tile.ids, lane), at(tile.limits, lane))
+            write_lanes(tile, new, tile.labels, 0)
+            write_lanes(tile, gaps, tile.limits, 0)
         waiting = count - ready
         for index in range(waiting):
             put(listed, index, at(listed, ready + index))

@@ -1,26 +1,41 @@
 """Lloyd's assignment: every row against every centre."""
 
 from functools import partial
+from typing import Any
 
 from .._kernels.centers import Centers
+from .._kernels.codes import for_tiles
 from .._kernels.launch import Kernel
 from .._kernels.rows import Array, Rows
-from .._kernels.tiles import carve_tile, nearest_in_tile, take_run, tile_bytes, tile_cost
-from .._kernels.vectors import TILE, at, load, put, store
+from .._kernels.tiles import (
+    carve_tile,
+    nearest_in_tile,
+    take_run,
+    tile_bytes,
+    tile_cost,
+    write_lanes,
+)
+from .._kernels.vectors import TILE
 from .base import Pass, RowState
 
 
 class Lloyd:
+    def __init__(self, keep_codes: bool) -> None:
+        self._keep_codes = keep_codes
+
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
-        return partial(_run, centers)
+        return partial(_run, centers, self._keep_codes)
 
 
-def _run(centers: Centers, block: RowState, old: Array, new: Array) -> int:
-    return label_rows(block.rows, centers, new)
+def _run(centers: Centers, keep_codes: bool, block: RowState, old: Array, new: Array) -> int:
+    return label_rows(block.rows, centers, new, block.state if keep_codes else None)
 
 
-def label_rows(rows: Rows, centers: Centers, labels: Array) -> int:
+def label_rows(
+    rows: Rows, centers: Centers, labels: Array, state: dict[str, Any] | None = None
+) -> int:
     """Write each row's nearest centre, or -1 if none is at a finite distance."""
+    rows, centers = for_tiles(rows, centers, state)
     cost, scratch = tile_cost(rows, centers), tile_bytes(rows, centers)
     return _assign(len(labels), cost, scratch, rows, centers, labels, grain=TILE)
 
@@ -31,9 +46,5 @@ def _assign(start: int, stop: int, scratch: Array, rows: Rows, centers: Centers,
     for first in range(start, stop, TILE):
         take_run(tile, first, stop)
         nearest_in_tile(rows, centers, tile)
-        if first + TILE <= stop:
-            store(new, first, load(tile.labels, 0, TILE))
-        else:
-            for row in range(first, stop):
-                put(new, row, at(tile.labels, row - first))
+        write_lanes(tile, new, tile.labels, 0)
     return (stop - start) * len(centers.squares)

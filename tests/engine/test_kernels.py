@@ -77,7 +77,11 @@ def test_one_iteration_gives_the_weighted_means(case, seed):
 
 
 @given(
-    SEEDS, WIDTHS, st.integers(1, 20), st.sampled_from([30, 700, 5000]), st.sampled_from([1, 3, 11])
+    SEEDS,
+    WIDTHS,
+    st.integers(1, 20),
+    st.sampled_from([30, 700, 5000, 13_001]),
+    st.sampled_from([1, 3, 11]),
 )
 def test_seeding_is_greedy_kmeans_plusplus(seed, d, k, n, trials):
     X = reference.blobs(n, d, 10, seed)

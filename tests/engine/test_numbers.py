@@ -231,6 +231,6 @@ def test_more_than_two_billion_values():
 
 def test_more_than_two_billion_distances():
     X = np.random.default_rng(0).random((2**19 + 9, 2), np.float32)
-    result = kj.kmeans(X, 4096, init=X[:4096], max_iter=1)
+    result = kj.kmeans(X, 4096, init=X[:4096], max_iter=1, algorithm="lloyd")
     assert result.history[0].distances == len(X) * 4096 > 2**31
     assert np.array_equal(result.labels[-99:], reference.nearest(X[-99:], result.centers))

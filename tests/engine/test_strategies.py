@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kmeans_jit as kj
@@ -94,6 +94,48 @@ def test_elkan_stays_within_the_memory_limit():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40 * 2**20  # bounds for each centre would take 3 GB
+
+
+@st.composite
+def coded_fits(draw):
+    """Rows and centres on which 16-bit codes are least precise."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    d, k = draw(st.sampled_from([8, 17, 70, 300])), draw(st.sampled_from([2, 7, 23, 60]))
+    n = 200_000 // d + 37
+    X = reference.blobs(n, d, 9, rng.integers(1000), spread=draw(st.sampled_from([0, 1, 1e3, 1e5])))
+    kind = draw(st.sampled_from(["plain", "lattice", "lengths", "one column", "between"]))
+    if kind == "lattice":
+        X = X.round()
+    elif kind == "lengths":
+        X *= 10.0 ** rng.integers(-12, 6, (n, 1))
+    elif kind == "one column":
+        X[:, 0] *= 1e4
+    elif kind == "between":
+        ends = X[rng.integers(k, size=(2, n - k))]
+        X[k:] = ends.mean(axis=0) + (ends[0] - ends[1]) * 10.0 ** rng.uniform(-8, -2, (n - k, 1))
+    return X.astype(draw(st.sampled_from(["f8", "f4"]))), k
+
+
+@pytest.mark.parametrize("algorithm", ["lloyd", "hamerly", "elkan"])
+@settings(max_examples=25)
+@given(coded_fits(), st.integers(1, 8))
+def test_coded_rows_get_their_exact_labels(algorithm, case, max_iter):
+    X, k = case
+    result = kj.kmeans(X, k, init=X[:k], max_iter=max_iter, tol=0, algorithm=algorithm)
+    labels = reference.nearest(X, result.centers)
+    assert np.array_equal(result.labels, labels)
+    assert np.array_equal(result.predict(X), labels)
+    assert np.array_equal(kj.Model(X[:k]).predict(X), reference.nearest(X, X[:k]))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "u1"])
+@pytest.mark.parametrize("memory_limit", [None, 2_000_000])
+def test_boxes_span_segments_with_or_without_a_sorted_copy(dtype, memory_limit):
+    X = (reference.blobs(2 * 65536 + 1077, 3, 30) * 6 + 128).clip(0, 255).astype(dtype)
+    options = {"n_clusters": 50, "max_iter": 8, "random_state": 0}
+    boxed = kj.kmeans(X, algorithm="boxes", memory_limit=memory_limit, **options)
+    assert fingerprint(boxed) == fingerprint(kj.kmeans(X, memory_limit=0, **options))
+    assert boxed.history[-1].distances < 50 * len(X) / 5
 
 
 def test_centers_that_travel_far_keep_their_bounds_right():

@@ -87,7 +87,7 @@ class DaskSource(Source):
         stored = np.result_type(*{chunk.dtype for chunk in chunks})
         self.dtype, self.sparse = output_dtype(stored), any(chunk.sparse for chunk in chunks)
         stored = self.dtype if self.sparse else stored
-        self.narrow = self.reading.stored_as(stored).itemsize < 8
+        self.item_size = self.reading.stored_as(stored).itemsize
         return stored
 
     def _lay_out(
