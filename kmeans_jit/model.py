@@ -15,6 +15,11 @@ from ._sources.checks import column_names
 from ._sources.convert import Reading, Scaling
 
 
+def default_names(d: int) -> list[str]:
+    """What to call columns that have no names."""
+    return [f"x{position}" for position in range(1, d + 1)]
+
+
 class Model:
     """Centres that can label new rows. `kmeans` returns one, and so does `load`.
 

@@ -10,7 +10,7 @@ from ._engine.loop import Iteration, Outcome
 from ._kernels.rows import Array
 from ._sources.checks import is_dask, is_sparse, is_stored
 from ._sources.convert import Scaling
-from .model import Model
+from .model import Model, default_names
 
 _SHOWN_CLUSTERS, _SHOWN_COLUMNS = 20, 12
 
@@ -76,7 +76,7 @@ class KMeansResult(Model):
 
     def _repr_html_(self) -> str:
         k, d = self.centers.shape
-        names = (self.columns or [f"x{t}" for t in range(d)])[:_SHOWN_COLUMNS]
+        names = (self.columns or default_names(min(d, _SHOWN_COLUMNS)))[:_SHOWN_COLUMNS]
         more = ["…"] * (d > _SHOWN_COLUMNS)
         lines = [
             [j, f"{self.sizes[j]:,}", *(f"{x:.5g}" for x in center[:_SHOWN_COLUMNS]), *more]
@@ -91,4 +91,5 @@ def html_table(caption: str, header: Sequence[object], lines: Sequence[Sequence[
         return f"<tr>{''.join(f'<{tag}>{html.escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
 
     body = "".join(row("td", line) for line in lines)
-    return f"<p>{html.escape(caption)}</p><table><thead>{row('th', header)}</thead><tbody>{body}</tbody></table>"
+    table = f"<table><thead>{row('th', header)}</thead><tbody>{body}</tbody></table>"
+    return f"<p>{html.escape(caption)}</p>{table}"
