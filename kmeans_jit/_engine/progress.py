@@ -6,6 +6,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
+_QUIET_SECONDS = 0.5
+
 
 def tracked(
     items: Iterable[Item], what: str, verbose: object, *, open_ended: bool = False
@@ -16,4 +18,4 @@ def tracked(
     from tqdm import tqdm
 
     stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # Jupyter paints stderr red
-    return tqdm(iter(items) if open_ended else items, what, leave=False, delay=0.5, file=stream)
+    return tqdm(iter(items) if open_ended else items, what, leave=False, delay=_QUIET_SECONDS, file=stream)
