@@ -112,7 +112,8 @@ def predict(model_path: Path, path: Path, threads: int | None, **options: Any) -
                 f"The model has {counted(d, 'column')}, but {request.name} gives "
                 f"{len(dataset.columns):,}: {listing(dataset.columns)}. Pick with --columns."
             )
-        if model.columns and not (dataset.named or request.columns):
+        by_name = request.columns or (dataset.table and dataset.table.header)
+        if model.columns and not by_name and model.columns != tuple(dataset.columns):
             dataset.notes.append(f"Took the columns in order as {listing(model.columns)}.")
         delivery.prepare(dataset)
         with computing(dataset.notes):
@@ -165,15 +166,15 @@ def choose_k(path: Path, ks: list[int] | None, **options: Any) -> None:
 
             draw_selection(delivery.plot, dataset, selection)
 
-    measures = ("inertia", "silhouette", "calinski_harabasz", "davies_bouldin")
+    measures = [name for name in selection.table if name != "k"]
     table = [
-        {"k": int(k)} | {name: summary.finite(getattr(selection, name)[at]) for name in measures}
+        {"k": int(k)} | {name: summary.finite(selection.table[name][at]) for name in measures}
         for at, k in enumerate(selection.ks)
     ]
 
     def show(screen: Screen) -> None:
-        screen.say(f"Best k for {summary.rows_clustered(dataset)}: {selection.best_k}", "bold")
-        screen.say(f"Rule: {selection.rule}")
+        clustered = summary.rows_clustered(dataset)
+        screen.say(f"Best k for {clustered}: {selection.best_k}, by {selection.rule}", "bold")
         summary.show_columns(screen, dataset, standardized=best.scaling is not None)
         rows = [
             [f"{row['k']}{' *' * (row['k'] == selection.best_k)}"]

@@ -126,7 +126,8 @@ def test_numbers_among_many_copies_of_one_word_are_not_dropped(parse):
 
 
 @pytest.mark.parametrize(
-    ("odd", "suspect"), [(-999, True), (9999, True), (-1, True), (-200, True), (0, False), (12, False)]
+    ("odd", "suspect"),
+    [(-999, True), (9999, True), (-1, True), (-200, True), (0, False), (12, False)],
 )
 def test_missing_value_codes_are_pointed_out(parse, odd, suspect):
     notes = advise(parse(table(a=[*SCORES, odd])), standardized=False)

@@ -84,7 +84,9 @@ def test_sparse_rows(command):
 
 
 def test_weights(command, file):
-    assert command.json("fit", file("x,w\n0,1\n4,3\n"), "-k", 1, "--weights", "w")["centers"] == [[3]]
+    assert command.json("fit", file("x,w\n0,1\n4,3\n"), "-k", 1, "--weights", "w")["centers"] == [
+        [3]
+    ]
 
 
 def test_the_library_s_warnings_become_notes(command, file):

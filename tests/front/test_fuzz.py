@@ -1,4 +1,4 @@
-"""Whatever a file holds, a reader gives finite numbers or a ValueError. EXAMPLES sets the effort."""
+"""Any file gives finite numbers or a ValueError. The variable EXAMPLES sets the effort."""
 
 import contextlib
 import csv

@@ -57,7 +57,9 @@ def test_a_distance_column_of_the_users_own_is_used_and_kept(command, file):
 def test_arrays_get_just_the_two_columns(command):
     np.save("in.npy", [1, np.nan, 3])
     command.text("fit", "in.npy", "-k", 1, "--out", "out.csv.gz")
-    assert gzip.decompress(Path("out.csv.gz").read_bytes()) == b"cluster,distance\n0,1.0\n,\n0,1.0\n"
+    assert (
+        gzip.decompress(Path("out.csv.gz").read_bytes()) == b"cluster,distance\n0,1.0\n,\n0,1.0\n"
+    )
 
 
 def test_text_in_a_sheet_stays_text(command, file):

@@ -37,7 +37,9 @@ def test_two_columns_are_drawn_in_their_units_under_their_names(ax):
     assert ax.get_xlabel() == r"$\bad$"
 
 
-@pytest.mark.parametrize(("d", "form"), [(5, np.array), (300, np.array), (9, scipy.sparse.csr_array)])
+@pytest.mark.parametrize(
+    ("d", "form"), [(5, np.array), (300, np.array), (9, scipy.sparse.csr_array)]
+)
 def test_more_columns_are_projected_on_principal_components(ax, d, form):
     X = blobs(d)
     result = kj.kmeans(X, 4, random_state=0)

@@ -45,7 +45,9 @@ def test_the_cluster_gives_what_one_machine_does(command, address, name):
     there = command.json(*fit, "--out", "there.tsv", "--save", "m", "--scheduler", address)
     np.testing.assert_allclose(there.pop("centers"), here.pop("centers"))
     assert there == here | {"inertia": pytest.approx(here["inertia"])}
-    written = [pd.read_table(f"{place}.tsv", decimal=",." [name != "in.csv"]) for place in ("here", "there")]
+    written = [
+        pd.read_table(f"{place}.tsv", decimal=",."[name != "in.csv"]) for place in ("here", "there")
+    ]
     pd.testing.assert_frame_equal(*written)
     predicted = command.json("predict", "m", name, "--labels", "--scheduler", address)
     assert (predicted["labels"], predicted["sizes"]) == (here["labels"], here["sizes"])

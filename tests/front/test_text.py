@@ -83,7 +83,7 @@ def test_every_form_gives_the_clean_numbers(parse, form):
 def test_without_a_header_no_row_is_lost(parse, text, numbers):
     dataset = parse(text)
     assert dataset.X.tolist() == numbers
-    assert not dataset.named
+    assert dataset.table.header is None
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_the_option_that_an_error_names_settles_it(parse, text, message, options
         (FORMS["inches"].replace("Ada", '"A\nda"').replace("58", "x"), "line 5, column 'age'"),
         ("1.0,2.o\n3,4\n5,6\n", "line 1, column 'x2'"),
         ("one,2,3\n3,4,1\n5,6,2\n", "line 1, column 'x1'"),
-        (CLEAN.replace("0.5\n", "inf\n"), "line 2, column 'income'|line 5, column 'income'"),
+        (CLEAN.replace(",0.5", ",inf"), "line 5, column 'income'"),
         (CLEAN.replace("12000", "1e999"), "line 4, column 'income'"),
         (CLEAN.replace("12000", '"12,5"'), "line 4, column 'income'.*\n.*--decimal"),
         ("a,b\n1%,1\n2%,2\n0.03,3\n", "line 4, column 'a'"),
@@ -148,7 +148,7 @@ def test_the_option_that_an_error_names_settles_it(parse, text, message, options
         ("a,b\nx,y\n", "no numeric column"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
         ("," * 200_000 + "1\n", "The limit is 100,000"),
-        ("a" + "," * 50_000 + "\n" + "1\n" * 50_000, "far more than the others"),
+        ("a" + "," * 50_000 + "\n" + "1,2\n" * 50_000, "far more than the others"),
     ],
     ids=lambda value: str(value)[:30],
 )

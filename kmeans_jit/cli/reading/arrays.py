@@ -13,6 +13,7 @@ from ...model import default_names
 from .dataset import COLUMN_OPTIONS, TEXT_OPTIONS, Dataset, Request
 
 SMALL_FILE_BYTES = 256 * 2**20  # a mapped file of this size counts as being in memory
+_MAX_COLUMNS = 2**25
 
 
 def open_array(request: Request) -> Any:
@@ -59,26 +60,45 @@ def read_array(request: Request) -> Dataset:
         X = X[:, None]
     sparse, loaded = hasattr(X, "nnz"), type(X) is np.ndarray
     if sparse or not (loaded or X.nbytes <= SMALL_FILE_BYTES):
-        request.refuse("a sparse matrix" if sparse else "an array over 256 MB", *COLUMN_OPTIONS)
-        return whole_array(X, request, in_memory=sparse)
+        kind = "a sparse matrix" if sparse else "an array over 256 MB"
+        return whole_array(X, request, kind, in_memory=sparse)
     with parsing(request.name, "an array"):
         X = np.asarray(X)
     if X.dtype.names and X.ndim == 1:
         return _by_column({name: X[name] for name in X.dtype.names}, request, named=True)
-    dataset = whole_array(X, request, in_memory=True)
-    asked = any(getattr(request, option) for option in COLUMN_OPTIONS)
-    renamed = request.model_columns and len(request.model_columns) != X.shape[1]
-    if asked or renamed or (X.dtype.kind == "f" and not np.isfinite([X.min(), X.max()]).all()):
-        return _by_column(dict(zip(dataset.columns, X.T, strict=True)), request, named=False)
-    return dataset
+    names = _checked_names(X, request)
+    if (
+        any(getattr(request, option) for option in COLUMN_OPTIONS)
+        or _model_picks_from(names, request)
+        or (X.dtype.kind == "f" and not np.isfinite([X.min(), X.max()]).all())
+    ):
+        return _by_column(dict(zip(names, X.T, strict=True)), request, named=False)
+    return Dataset(X, names)
 
 
-def whole_array(X: Any, request: Request, *, in_memory: bool) -> Dataset:
+def whole_array(X: Any, request: Request, kind: str, *, in_memory: bool) -> Dataset:
+    """An array that is used as it is, since picking from it would mean copying it."""
+    request.refuse(kind, *COLUMN_OPTIONS)
+    names = _checked_names(X, request)
+    if _model_picks_from(names, request):
+        raise ValueError(f"The model picks columns by number, which is not possible in {kind}.")
+    return Dataset(X, names, in_memory=in_memory)
+
+
+def _model_picks_from(names: list[str], request: Request) -> bool:
+    wanted = list(request.model_columns or names)
+    return wanted != names and set(wanted) <= set(names)
+
+
+def _checked_names(X: Any, request: Request) -> list[str]:
     if len(X.shape) != 2 or 0 in X.shape:
         raise ValueError(f"{request.name} has shape {X.shape}, but needs rows and columns.")
     check_layout(X.shape, X.dtype, request.name)
-    check_memory(100 * X.shape[1] + 4 * X.shape[0] * in_memory, f"A fit of shape {X.shape}")
-    return Dataset(X, default_names(X.shape[1]), in_memory=in_memory)
+    if X.shape[1] > _MAX_COLUMNS:
+        raise ValueError(f"{request.name} has {X.shape[1]:,} columns, over {_MAX_COLUMNS:,}.")
+    if hasattr(X, "nnz"):  # its shape is a mere claim, which no data has to back
+        check_memory(32 * X.shape[0], f"The {X.shape[0]:,} rows of {request.name}")
+    return default_names(X.shape[1])
 
 
 def _by_column(columns: dict[str, np.ndarray], request: Request, *, named: bool) -> Dataset:

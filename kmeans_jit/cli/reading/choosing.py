@@ -91,7 +91,7 @@ def extract(
     dataset = Dataset(
         _side_by_side([values[column] for column in used], kept),
         [name for column in used for name in _feature_names(table, column, values[column])],
-        named=table.header is not None or bool(request.columns or request.exclude or weighing),
+        named=table.header is not None or used != list(range(table.cells.width)),
         weights=_weights(table, weighing[0], values[weighing[0]], kept) if weighing else None,
         kept=None if kept.all() else kept,
         skipped=int((~kept).sum()),

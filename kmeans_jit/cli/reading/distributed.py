@@ -13,7 +13,7 @@ import numpy as np
 
 from .arrays import open_array, whole_array
 from .choosing import Choice, Gaps, choose, extract, judge_gaps
-from .dataset import COLUMN_OPTIONS, Dataset, Request
+from .dataset import Dataset, Request
 from .features import Features
 from .parquet import read_parquet, scan_parquet
 from .table import Table
@@ -38,9 +38,8 @@ def read_on_workers(request: Request, kind: str) -> Dataset:
 
 
 def _array(request: Request) -> Dataset:
-    request.refuse("an array with --scheduler", *COLUMN_OPTIONS)
     stored = open_array(request)
-    dataset = whole_array(stored, request, in_memory=False)
+    dataset = whole_array(stored, request, "an array with --scheduler", in_memory=False)
     n, d = stored.shape
     step = max(1, PART_BYTES // (d * stored.dtype.itemsize))
     step -= step % min(step, getattr(stored, "chunks", (1,))[0])  # decompress each chunk once

@@ -21,6 +21,7 @@ from .numbers import (
 from .table import Table
 
 _NO_ROWS = np.empty(0, int)
+_MOST_TITLE_ROWS = 20
 
 
 class Features:
@@ -114,8 +115,8 @@ class Features:
         cell = self._columns[column][row]
         text = readable(cell).strip()[:40] if isinstance(cell, str) else "inf"
         others = f" ({len(rows) - 1:,} more like it)" * (len(rows) > 1)
-        if row == 0 and table.lines is not None and not any(map(is_number, self._row(0))):
-            advice = f"If it names columns or units, add --header {table.lines[0]}."
+        if table.lines is not None and self._could_be_header(row):
+            advice = f"If that line names columns or units, add --header {table.lines[row]}."
         elif is_number(text) and {".": ",", ",": "."}[table.decimal] in text:
             advice = f"The file's decimal mark was taken to be {table.decimal!r}; see --decimal."
         else:
@@ -125,8 +126,13 @@ class Features:
             f"{advice} {self._exclusion(column)}"
         )
 
-    def _row(self, row: int) -> list[str]:
-        return [cell or "" for cell in self._table.cells.row(row)]
+    def _could_be_header(self, row: int) -> bool:
+        has_numbers = any(is_number(cell or "") for cell in self._table.cells.row(row))
+        if self._table.header is None and not self._table.only_measurements:
+            return row == 0 or (
+                row < _MOST_TITLE_ROWS and not has_numbers and len(self._columns) > 1
+            )
+        return row == 0 and not has_numbers
 
     def _exclusion(self, column: int) -> str:
         return f"To do without the column, add --exclude {shlex.quote(self._table.names[column])}"

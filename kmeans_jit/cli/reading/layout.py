@@ -48,17 +48,19 @@ def sample(records: Iterable[Record]) -> list[Record]:
 
 
 def usual_width(records: Sequence[Record]) -> int:
-    return statistics.mode(len(record.cells) for record in records[len(records) // 3 :])
+    """The commonest number of cells, counting the rows past any title twice."""
+    widths = [len(record.cells) for record in records]
+    return max(statistics.multimode(widths + widths[len(widths) // 3 :]))
 
 
 def find_layout(records: Sequence[Record], request: Request, *, spaced: bool = False) -> Layout:
     """In a `spaced` file a title falls into cells too, so a header must have a row's width."""
+    if request.header and not (records and records[0].line == request.header):
+        raise ValueError(f"--header {request.header}: {request.name} has nothing on that line.")
     if not records:
         raise ValueError(f"{request.name} is empty.")
     width = usual_width(records)
     if request.header:
-        if records[0].line != request.header:
-            raise ValueError(f"--header {request.header} names an empty line of {request.name}.")
         return _under_header(records, 0, width)
     numeric = _numeric_columns(records, width)
     start = next(
@@ -75,9 +77,10 @@ def find_layout(records: Sequence[Record], request: Request, *, spaced: bool = F
         candidates = [
             index
             for index, record in enumerate(records[:start])
-            if _could_be_header(record.at(numeric or range(width)))
-            and not _is_units(record)
-            and not (spaced and _names(records, index, width) is None)
+            if ((names := _names(records, index, width)) or not spaced)
+            and _could_be_header(
+                Record(record.line, names or record.cells), numeric or range(width)
+            )
         ]
         if candidates:
             distinct = [len(set(records[index].at(range(width))) - {""}) for index in candidates]
@@ -99,9 +102,11 @@ def _numeric_columns(records: Sequence[Record], width: int) -> list[int]:
     ]
 
 
-def _could_be_header(cells: Sequence[str]) -> bool:
+def _could_be_header(record: Record, numeric: Sequence[int]) -> bool:
+    cells = record.at(numeric)
     names = sum(not (is_number(cell) or is_blank(cell)) for cell in cells)
-    return 2 * names > len(cells) and any(map(is_word, cells))
+    names += is_blank(record.cells[0]) and 0 in numeric  # a saved index has no name
+    return 2 * names > len(cells) and any(map(is_word, cells)) and not _is_units(record)
 
 
 def _is_units(record: Record) -> bool:
@@ -112,7 +117,7 @@ def _is_units(record: Record) -> bool:
 
 def _is_title(record: Record, width: int) -> bool:
     cells = [cell for cell in record.cells if not is_blank(cell)]
-    wordy = re.search(r"[^\W\d]{2}|^#", cells[0]) is not None and is_word(cells[0])
+    wordy = re.search(r"^[^\W\d]|[^\W\d]{2}|^#", cells[0]) is not None and is_word(cells[0])
     return wordy and width > 1 and (len(cells) == 1 or len(record.cells) != width)
 
 

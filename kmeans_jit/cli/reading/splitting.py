@@ -48,7 +48,7 @@ def find_separator(text: str, decimal: str | None) -> str:
     head = "".join(itertools.islice(filled_lines, _HEAD_LINES))
     head = head[: head.find("\n", 2**20) + 1 or None]
 
-    def score(separator: str) -> int:
+    def score(separator: str) -> float:
         spaced = separator == SPACES
         split = (respace(head), UNIT_SEPARATOR) if spaced else (head, separator)
         rows = sample(records(*split, "", strict=False))
@@ -59,7 +59,7 @@ def find_separator(text: str, decimal: str | None) -> str:
             words = "".join(cell for cell in row.cells if not is_number(cell))
             if len(row.cells) == width and not (spaced and re.search("[,;|]", words)):
                 digits += sum(map(str.isdigit, "".join(row.cells))) - sum(map(str.isdigit, words))
-        return digits
+        return digits / len(rows)
 
     preferred = "\t;| ," if decimal == "," else "\t;|, "
     return max((mark for mark in preferred if mark == SPACES or mark in head), key=score)

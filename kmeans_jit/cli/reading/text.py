@@ -98,7 +98,7 @@ def _delimited_table(text: str, request: Request) -> tuple[Table, Dialect]:
     if hint := _SEPARATOR_LINE.match(text):
         separator, text = separator or hint[1], text[hint.end() :]
     if request.header:
-        *above, rest = text.split("\n", request.header - 1)
+        *above, rest = text.split("\n", min(request.header - 1, len(text)))
         text = "\n" * len(above) + rest
     separator = separator or find_separator(text, request.decimal)
     spaced, mark = separator == SPACES, UNIT_SEPARATOR if separator == SPACES else separator
@@ -109,8 +109,8 @@ def _delimited_table(text: str, request: Request) -> tuple[Table, Dialect]:
         text = respaced if spaced else text
     head = sample(records(text, mark, request.name))
     layout = find_layout(head, request, spaced=spaced)
-    if separator == "," and layout.header is None and request.separator is None:
-        _check_not_one_column(head, layout, request)
+    if separator == "," and request.separator is None:
+        _check_not_one_column(head, request)
     width = max(layout.fields, *(len(record.cells) for record in head))
     dialect = Dialect(mark, spaced, width, layout)
     table = _cut(text, dialect, request)
@@ -126,9 +126,9 @@ def _cut(text: str, dialect: Dialect, request: Request) -> Table:
     return table
 
 
-def _check_not_one_column(head: list[Record], layout: Layout, request: Request) -> None:
+def _check_not_one_column(head: list[Record], request: Request) -> None:
     rows = [",".join(record.cells) for record in head[1:]]
-    titled = layout.titles == 1 and len(head[0].cells) == 1 and head[0].line + 1 == head[1].line
+    titled = len(head) > 1 and len(head[0].cells) == 1 and head[0].line + 1 == head[1].line
     if titled and all(re.fullmatch(r"-?\d+(,\d+)?", row) for row in rows):
         raise ValueError(
             f"{request.name}, line {head[1].line}: {rows[0]!r} could be one number or two. "

@@ -63,7 +63,7 @@ def _first_with_numbers(sheets: Iterable[tuple[str, Rows]]) -> tuple[str, Rows]:
     first = None
     for title, rows in sheets:
         numeric = (row for row in rows.values() if any(is_number(str(value)) for value in row))
-        if 2 * len(list(itertools.islice(numeric, 20))) > min(len(rows), 20):
+        if rows and 2 * len(list(itertools.islice(numeric, 20))) >= min(len(rows), 20):
             return title, rows
         first = first or ((title, rows) if rows else None)
     return first or ("", {})
