@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["choice_of_k", "clusters", "convergence", "silhouettes"]
 
 _MOST_NUMBERED = 40
+_ROUNDING = 1e-12  # a shift this small beside the centres is drawn as none
 _INK, _ACCENT = "#1f4e79", "#d1495b"
 _MEASURES = {
     "inertia": "inertia",
@@ -87,10 +88,13 @@ def convergence(result: Any, *, ax: Axes | None = None) -> Axes:
     ax, shifts = _axes(ax), np.array([step.shift for step in result.history])
     style = "o-" if len(shifts) <= 60 else "-"
     ax.plot(np.arange(1, len(shifts) + 1), shifts, style, color=_INK, markersize=4, clip_on=False)
-    if shifts.any():  # logarithmic, but with room for a last shift of 0
-        least = 10 ** np.floor(np.log10(shifts[shifts > 0].min()))
+    moves = shifts[shifts > _ROUNDING * np.abs(result._fitted_centers).max()]
+    if len(moves):  # logarithmic, but with room for a last shift of 0
+        least = 10 ** np.floor(np.log10(moves.min()))
         ax.set_yscale("symlog", linthresh=least, linscale=0.5)
-        ax.set_ylim(0 if shifts.min() == 0 else least, 2 * shifts.max())
+        ax.set_ylim(0 if shifts.min() < least else least, 2 * shifts.max())
+    else:
+        ax.set_ylim(0, 1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ending = "Converged" if result.converged else "Stopped"
     ax.set(
@@ -136,7 +140,7 @@ def silhouettes(X: Any, model: Any, *, max_points: int = 5000, ax: Axes | None =
     for j in present:
         own = np.sort(values[labels == j])[::-1]
         edges = top + np.arange(len(own) + 1)
-        ax.stairs(own, edges, orientation="horizontal", fill=True, color=colours[j])
+        ax.stairs(own, edges, orientation="horizontal", fill=True, color=colours[j], snap=False)
         middles.append(edges.mean())
         top = edges[-1] + gap
     every = -(-len(present) // 16)

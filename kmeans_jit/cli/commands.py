@@ -8,11 +8,9 @@ from .. import __version__
 from . import options
 from .options import FILE, INPUT, OUTPUT, POSITIVE
 
-_NON_NEGATIVE = click.FloatRange(min=0)
-
 
 def _restarts(text: str) -> int | str:
-    return text if text == "auto" else int(text)
+    return text if text == "auto" else POSITIVE(text)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -35,8 +33,8 @@ def commands() -> None:
 )
 @click.option("--n-init", type=_restarts, metavar="N", help="Restarts, of which the best is kept.")
 @click.option("--max-iter", type=POSITIVE, metavar="N", help="The most iterations.  [default: 300]")
-@click.option("--tol", type=_NON_NEGATIVE, metavar="X", help="Stop below this relative shift.")
-@click.option("--epsilon", type=_NON_NEGATIVE, metavar="X", help="Stop below this absolute shift.")
+@click.option("--tol", type=float, metavar="X", help="Stop below this relative shift.")
+@click.option("--epsilon", type=float, metavar="X", help="Stop below this absolute shift.")
 @click.option("--algorithm", metavar="NAME", help="auto, lloyd, elkan...: only the time changes.")
 @click.option("--batch-size", type=POSITIVE, metavar="N", help="Fit on random batches of N rows.")
 @click.option("--memory-limit", metavar="SIZE", help="For bounds and copies, as in 2GB.")
@@ -94,7 +92,14 @@ def choose_k(**given: Any) -> None:
 @commands.command()
 @click.argument("path", metavar="IMAGE", type=FILE)
 @click.option(
-    "-k", "--colours", "--colors", "k", type=POSITIVE, default=16, metavar="N", help="[default: 16]"
+    "-k",
+    "--colours",
+    "--colors",
+    "k",
+    type=POSITIVE,
+    default="16",
+    metavar="N",
+    help="[default: 16]",
 )
 @click.option("-o", "--out", type=OUTPUT, metavar="FILE", help="Write the picture, best as .png.")
 @options.as_json

@@ -16,7 +16,6 @@ Command = Callable[..., Any]
 INPUT = click.Path(exists=True, allow_dash=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(allow_dash=True, readable=False, path_type=Path)
-POSITIVE = click.IntRange(min=1)
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _MOST_KS = 10_000
@@ -29,6 +28,20 @@ def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
         return command
 
     return decorate
+
+
+def whole_number(least: int, most: int) -> Callable[[str], int]:
+    """Like `click.IntRange`, which would print its bounds after every option's help."""
+
+    def parse(text: str) -> int:
+        if not (text.strip().isdecimal() and least <= int(text) <= most):
+            raise ValueError(f"{text!r} is not a whole number from {least} to {most:,}.")
+        return int(text)
+
+    return parse
+
+
+POSITIVE = whole_number(1, 2**31 - 1)
 
 
 def _separator(text: str) -> str:
@@ -94,9 +107,9 @@ searching = _all_of(
     ),
     click.option(
         "--seed",
-        type=click.IntRange(0, 2**32 - 1),
+        type=whole_number(0, 2**32 - 1),
         metavar="N",
-        default=0,
+        default="0",
         help="The same seed gives the same result.  [default: 0]",
     ),
 )

@@ -53,6 +53,12 @@ def test_the_cluster_gives_what_one_machine_does(command, address, name):
     assert (predicted["labels"], predicted["sizes"]) == (here["labels"], here["sizes"])
 
 
+def test_a_plot_fetches_its_sample(command, address):
+    np.save("in.npy", X)
+    command.text("fit", "in.npy", "-k", 3, "--plot", "plot.svg", "--scheduler", address)
+    assert "3 clusters of 300 rows" in Path("plot.svg").read_text()
+
+
 def test_a_typo_in_a_later_part_is_located(command, file, address):
     path = file("a,b\n" + "1.5,2.5\n" * 400 + "1.5,x\n")
     run = command("fit", path, "-k", 1, "--scheduler", address)

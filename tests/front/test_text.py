@@ -140,6 +140,7 @@ def test_the_option_that_an_error_names_settles_it(parse, text, message, options
         (CLEAN.replace("21,", "21,5,"), "line 3, has more values"),
         ("a,b\n" + "1,2\n" * 999 + "1,2,,3\n", "line 1001, has more values"),
         (CLEAN.replace("21,", ""), "line 3, has only 2 of the table's 3"),
+        ("1,2\n3,4\n5\n6,7\n", "line 3, has only 1"),
         ("1 2 3\n4 5\n6 7 8\n", "line 2, has only 2"),
         (CLEAN.replace("Bo", '"Bo'), "line 3, has a quotation mark"),
         (CLEAN + CLEAN, "line 6, column 'age'"),

@@ -161,7 +161,7 @@ def _names(records: Sequence[Record], index: int, width: int) -> list[str] | Non
     if names[0] == "#" and len(names) == width + 1:  # NumPy writes its header as a comment
         del names[0]
     names[0] = names[0].removeprefix("# ") if not names[0].startswith("# of") else names[0]
-    if len(names) == width - 1 and rows and all(len(row.cells) == width for row in rows):
+    if len(names) == width - 1 > 1 and rows and all(len(row.cells) == width for row in rows):
         labels = [row.cells[0] for row in rows]  # R writes no name over its row names
         numbered = labels == [str(number + 1) for number in range(len(rows))]
         named = all(map(is_word, labels)) and len(set(labels)) == len(labels)

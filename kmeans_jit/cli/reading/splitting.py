@@ -54,10 +54,13 @@ def find_separator(text: str, decimal: str | None) -> str:
         rows = sample(records(*split, "", strict=False))
         if not rows or ((width := usual_width(rows)) == 1 and not spaced):
             return -1
+        if width == 1 and decimal != ",":
+            return -0.5  # 1,2 is two numbers, if most lines are like it
         digits = 0
         for row in rows:
             words = "".join(cell for cell in row.cells if not is_number(cell))
-            if len(row.cells) == width and not (spaced and re.search("[,;|]", words)):
+            stray = re.search("[,;|]", words) or any(cell.endswith(",") for cell in row.cells)
+            if len(row.cells) == width and not (spaced and stray):
                 digits += sum(map(str.isdigit, "".join(row.cells))) - sum(map(str.isdigit, words))
         return digits / len(rows)
 

@@ -98,7 +98,7 @@ def _delimited_table(text: str, request: Request) -> tuple[Table, Dialect]:
     if hint := _SEPARATOR_LINE.match(text):
         separator, text = separator or hint[1], text[hint.end() :]
     if request.header:
-        *above, rest = text.split("\n", min(request.header - 1, len(text)))
+        *above, rest = text.split("\n", request.header - 1)
         text = "\n" * len(above) + rest
     separator = separator or find_separator(text, request.decimal)
     spaced, mark = separator == SPACES, UNIT_SEPARATOR if separator == SPACES else separator
