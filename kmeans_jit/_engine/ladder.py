@@ -12,23 +12,29 @@ from .search import SPARE_WORK, Search
 from .sketch import make_sketch, sketch_size
 from .survey import Problem
 
-
-def plain_fits(
-    problem: Problem, ks: Sequence[int], rng: np.random.RandomState
-) -> Iterator[Outcome]:
-    return (best_of_restarts(problem, None, Options(k), rng) for k in ks)
+Rng = np.random.RandomState
 
 
-def refined_fits(
-    problem: Problem, ks: Sequence[int], rng: np.random.RandomState
-) -> Iterator[Outcome]:
-    """One swap search goes on through them all: a new cluster starts empty, so it is free to move."""
+def _plain_fit(problem: Problem, k: int, rng: Rng) -> Outcome:
+    return best_of_restarts(problem, None, Options(k), rng)
+
+
+def plain_fits(problem: Problem, ks: Sequence[int], rng: Rng) -> Iterator[Outcome]:
+    return (_plain_fit(problem, k, rng) for k in ks)
+
+
+def refined_fits(problem: Problem, ks: Sequence[int], rng: Rng) -> Iterator[Outcome]:
+    """One swap search goes on through them all. A new cluster starts empty, free to be placed."""
     sampled = problem.weighted_rows > sketch_size(problem, ks[-1])
-    guide = next(plain_fits(problem, ks[-1:], rng)) if sampled else None
-    sketch = make_sketch(problem, ks[-1], guide, rng)
-    del guide
-    labels = np.zeros(len(sketch.indices), np.int32)
+    sketch = make_sketch(
+        problem, ks[-1], _plain_fit(problem, ks[-1], rng) if sampled else None, rng
+    )
+    labels, previous = np.zeros(len(sketch.indices), np.int32), 1
     for k in ks:
+        leaps = k - previous > 2 + k // 10  # seeding afresh beats placing so many one by one
+        if leaps:
+            labels = _plain_fit(problem, k, rng).labels[sketch.indices]
         search = Search(sketch, labels, k, rng)
-        search.run(SPARE_WORK / 4)  # there is little left to find
+        search.run(SPARE_WORK if leaps else SPARE_WORK / 4)
         yield converge_from(problem, search.centers(), Options(k), [])
+        previous = k

@@ -21,6 +21,7 @@ from .sketch import Sketch
 _NEGLIGIBLE = 5e-3  # a sweep that gains less ends its trial
 _SIGNIFICANT = 1e-2  # a round that gains less has failed
 
+_STRIDE = 0.01  # a round that gains this share of the whole cost is not counted against the limit
 _RANK_BIAS = 2.5  # ranks are drawn as k × uniform ** this
 _NEARBY_SHARE, _NEARBY = 0.2, 6  # some victims are among the target's few nearest instead
 
@@ -61,8 +62,9 @@ class Search:
             unsettled = self._round(
                 np.append(victims, unsettled), np.append(targets, unsettled), _NEGLIGIBLE
             )
-            tried += count
-            failed = 0 if before - costs.sum() > _SIGNIFICANT * before / k else failed + count
+            gain = 1 - costs.sum() / before
+            tried += count if gain < _STRIDE else 0
+            failed = failed + count if gain * k < _SIGNIFICANT else 0
         unsettled = np.append(unsettled, self._sites(every=4))
         self._round(unsettled, unsettled, _NEGLIGIBLE / 100)
 
@@ -76,6 +78,8 @@ class Search:
         ranks = (k * uniforms[:2] ** _RANK_BIAS).astype(np.int64)
         victims = partition.merge_costs.argsort(kind="stable")[ranks[0]]
         targets = (-partition.costs).argsort(kind="stable")[ranks[1]]
+        if len(empty := np.flatnonzero(partition.weights[:k] == 0)):
+            return np.resize(empty, count), targets
         places = 1 + (uniforms[2] * min(k - 1, _NEARBY)).astype(np.int64)
         nearby = partition.neighbours[targets, places]
         stays_near = ((uniforms[3] < _NEARBY_SHARE) | (victims == targets)) & (nearby >= 0)
