@@ -11,16 +11,19 @@ from ._engine.fit import check_enough_rows
 from ._engine.ladder import plain_fits, refined_fits
 from ._engine.minibatch import local_rows
 from ._engine.options import as_random_state, flag, whole_number
+from ._engine.pieces import weighted_rows
 from ._engine.progress import tracked
 from ._engine.separation import separation_scores
 from ._engine.silhouettes import silhouettes
-from ._engine.sketch import row_weights
 from ._engine.survey import survey
 from ._kernels.rows import Array
 from .api import ConvergenceWarning, as_result, prepared, warn_of_zero_rows
 from .result import KMeansResult, html_table
 
 _KEPT_LABEL_BYTES = 32 * 2**20
+# The silhouette alone merges groups of clusters that lie far from the rest, and Calinski-Harabasz
+# alone stops too early in many dimensions. Each makes up for the other.
+_RULE = "the highest product of silhouette and Calinski-Harabasz"
 _HEADER = ("k", "inertia", "silhouette", "Calinski-Harabasz", "Davies-Bouldin", "")
 
 
@@ -53,10 +56,12 @@ class Selection:
         self.inertia: Array = np.array([fit.inertia for fit in fits.values()])
         self.silhouette, self.calinski_harabasz, self.davies_bouldin = scores
         self.silhouette_rows = silhouette_rows
-        if np.isnan(self.silhouette).all():
-            best, self.rule = 0, "the smallest k, as none has a silhouette"
+        with np.errstate(invalid="ignore"):
+            merits = self.silhouette * self.calinski_harabasz
+        if np.isnan(merits).all():
+            best, self.rule = 0, "taking the smallest, as no k has a score"
         else:
-            best, self.rule = int(np.nanargmax(self.silhouette)), "the highest mean silhouette"
+            best, self.rule = int(np.nanargmax(merits)), _RULE
         self.best_k = int(self.ks[best])
 
     @property
@@ -84,7 +89,7 @@ class Selection:
         return len(self._fits)
 
     def _headline(self) -> str:
-        sample = f" on a sample of {self.silhouette_rows:,} rows" if self._sampled else ""
+        sample = f" (silhouettes of {self.silhouette_rows:,} sampled rows)" if self._sampled else ""
         return f"best k = {self.best_k}, by {self.rule}{sample}"
 
     def _lines(self) -> list[tuple[str, ...]]:
@@ -126,7 +131,9 @@ def choose_k(
     n_threads: int | None = None,
     verbose: int = 0,
 ) -> Selection:
-    """Cluster X for each k in `ks`, score the fits, and pick the highest mean silhouette.
+    """Cluster X for each k in `ks`, score the fits, and pick the best.
+
+    The best has the highest product of silhouette and Calinski-Harabasz; the smallest on a tie.
 
     Args:
         X: as for `kmeans`, but not on Dask.
@@ -150,11 +157,11 @@ def choose_k(
     with prepared(X, sample_weight, metric, standardize, n_threads, None) as source:
         check_enough_rows(source.n, ks[-1])
         problem = survey(source)
-        weights = row_weights(local_rows(problem, "choose_k"))
-        sample = np.flatnonzero(weights)
+        sample, weights = weighted_rows(local_rows(problem, "choose_k"))
         if silhouette_size is not None and len(sample) > silhouette_size:
             _check_sample_size(silhouette_size, ks[-1])
-            sample = np.sort(rng.choice(sample, silhouette_size, replace=False))
+            drawn = np.sort(rng.choice(len(sample), silhouette_size, replace=False))
+            sample, weights = sample[drawn], weights[drawn]
 
         label_type = np.min_scalar_type(ks[-1] - 1)
         keeps_labels = source.n * len(ks) * label_type.itemsize <= _KEPT_LABEL_BYTES
@@ -164,13 +171,13 @@ def choose_k(
         for place, k in enumerate(tracked(ks, "Fitting", verbose)):
             outcome = next(outcomes)
             sample_labels[place] = outcome.labels[sample]
-            scores[1:, place] = separation_scores(problem, outcome, weights)
+            scores[1:, place] = separation_scores(problem, outcome)
             kept = outcome.labels.astype(label_type) if keeps_labels else None
             fits[k] = as_result(outcome._replace(labels=kept), source, X, n_threads)
         del outcomes
 
-        each_row = silhouettes(problem, sample, weights[sample], sample_labels)
-        scores[0] = np.average(each_row, axis=1, weights=weights[sample])
+        each_row = silhouettes(problem, sample, weights, sample_labels)
+        scores[0] = np.average(each_row, axis=1, weights=weights)
         scores[0, np.isnan(scores[1]) | (np.ptp(sample_labels, axis=1) == 0)] = np.nan
         warn_of_zero_rows(source)
     _warn_of_empty_clusters(fits)

@@ -8,7 +8,7 @@ from .fit import best_of_restarts
 from .loop import Outcome
 from .options import Options
 from .refine import converge_from
-from .search import SPARE_WORK, Search
+from .search import Search
 from .sketch import make_sketch, sketch_size
 from .survey import Problem
 
@@ -35,6 +35,6 @@ def refined_fits(problem: Problem, ks: Sequence[int], rng: Rng) -> Iterator[Outc
         if leaps:
             labels = _plain_fit(problem, k, rng).labels[sketch.indices]
         search = Search(sketch, labels, k, rng)
-        search.run(SPARE_WORK if leaps else SPARE_WORK / 4)
-        yield converge_from(problem, search.centers(), Options(k), [])
+        search.run(problem.source.n, effort=1 if leaps else 1 / 4)
+        yield converge_from(problem, search.centers(problem.source), Options(k), [])
         previous = k

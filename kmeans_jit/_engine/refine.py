@@ -20,8 +20,8 @@ def refine(
         return best
     sketch = make_sketch(problem, k, best, rng)
     search = Search(sketch, best.labels[sketch.indices], k, rng)
-    search.run(verbose=options.verbose)
-    start = search.centers()
+    search.run(problem.source.n, verbose=options.verbose)
+    start = search.centers(problem.source)
     del sketch, search  # the loop's bounds need their room
     refined = converge_from(problem, start, options, best.history)
     return refined if refined.inertia < best.inertia else best
@@ -31,7 +31,7 @@ def converge_from(
     problem: Problem, start: Array, options: Options, history: list[Iteration]
 ) -> Outcome:
     """Run the loop on all rows, as a continuation of `history`."""
-    run = Run(problem, start.astype(problem.source.dtype).astype(np.float64), options)
+    run = Run(problem, start, options)
     run.history.extend(history)
     run.converge()
     return run.finish()

@@ -14,6 +14,7 @@ from .._kernels.launch import Kernel, thread_limit
 from .._kernels.partition import LANES, Partition, adopt_trials, describe_clusters, find_neighbours
 from .._kernels.rows import Array, read_cost
 from .._kernels.swaps import Trials, run_trials, trial_bytes
+from .._sources.base import Source
 from .progress import tracked
 from .sketch import Sketch
 
@@ -26,10 +27,11 @@ _RANK_BIAS = 2.5  # ranks are drawn as k × uniform ** this
 _NEARBY_SHARE, _NEARBY = 0.2, 6  # some victims are among the target's few nearest instead
 
 # In rough processor cycles.
-SPARE_WORK = 20_000_000  # too little to notice, so small problems go on until it is spent
+_SPARE_WORK = 20_000_000  # too little to notice, so a small problem may always spend it
 _ROUND_WORK, _TRIAL_WORK = 300_000, 4_000
 _THREADED_WORK = 3_000_000  # below this, threads save less than compiling for them costs
 
+_SPARE_VISITS = 100  # for each row of the source: about as much work as a plain fit
 _NONE = np.empty(0, np.int64)
 
 
@@ -42,19 +44,27 @@ class Search:
         self.partition = Partition.of(sketch.norms, labels, k, len(sketch.columns))
         self._adopt(self._plan(_NONE, _NONE), _NONE)
 
-    def centers(self) -> Array:
-        """The present centres, in the source's units."""
-        return self._sketch.restore(self.partition.centers.T[: self._k])
+    def centers(self, source: Source) -> Array:
+        """The present centres, as a start for the loop. An empty cluster's is just some row."""
+        centers = self._sketch.restore(self.partition.centers.T[: self._k])
+        if (hollow := self.partition.masses == 0).any():
+            centers[hollow] = source.fetch(self._sketch.indices[:1])
+        return centers.astype(source.dtype, copy=False).astype(np.float64, copy=False)
 
-    def run(self, spare_work: float = SPARE_WORK, verbose: int = 0) -> None:
-        """Swap until a long stretch of trials has failed, then move single rows once more."""
+    def run(self, n: int, effort: float = 1, verbose: int = 0) -> None:
+        """Swap until a long stretch of trials has failed, then move single rows once more.
+
+        Some trials are always made. Further ones need spare work, of which there is more for a
+        source of many rows, n, and for a higher `effort`.
+        """
+        spare_work = effort * max(_SPARE_WORK, _SPARE_VISITS * n * self._row_work)
         k, costs = self._k, self.partition.costs
         count, tried, failed = max(8, k // 3), 0, 0
         # Regions overlap, so those around every fourth cluster cover nearly all the borders.
         unsettled = self._sites(every=4)
         for _ in tracked(itertools.count(), "Refining", verbose, open_ended=True):
             owed = failed < k / 2 + 12 and tried < 3 * k + 30
-            affordable = failed < 8 * k and self._work < spare_work
+            affordable = failed < 8 * k + 16 and self._work < spare_work
             if k == 1 or not costs.any() or not (owed or affordable):
                 break
             before = costs.sum()

@@ -7,14 +7,15 @@ import numpy as np
 from .._kernels.rows import Array
 from .._sources.base import Block
 from .loop import Outcome
-from .sketch import squared_distances_to
+from .minibatch import local_rows
+from .pieces import measured_pieces
 from .survey import Problem
 from .totals import Totals
 
 
-def separation_scores(problem: Problem, fit: Outcome, weights: Array) -> tuple[float, float]:
+def separation_scores(problem: Problem, fit: Outcome) -> tuple[float, float]:
     """The Calinski-Harabasz and Davies-Bouldin scores of a fit's labels. NaN where undefined."""
-    source = problem.source
+    source = local_rows(problem, "choose_k")
     # They are defined by the means, which a fit's centres only approach.
     totals = Totals(source, fit.centers, rounded=False)
     source.map(_set_labels, fit.labels)
@@ -27,15 +28,15 @@ def separation_scores(problem: Problem, fit: Outcome, weights: Array) -> tuple[f
     if not 1 < k < n:
         return math.nan, math.nan
 
-    distances = np.sqrt(squared_distances_to(source, clusters.means, fit.labels))
-    distances *= weights
+    radii = np.zeros(len(filled))
+    for piece, squares in measured_pieces(source, clusters.means, fit.labels):
+        radii += np.bincount(fit.labels[piece.span], np.sqrt(squares) * piece.weights, len(radii))
     means, cluster_weights = clusters.means[filled] - problem.origin, clusters.weights[filled]
-    radii = np.bincount(fit.labels, distances, len(filled))[filled] / cluster_weights
     means -= np.average(means, axis=0, weights=cluster_weights)
     between = float(np.einsum("i,ij,ij->", cluster_weights, means, means))
     within = float(clusters.scatters.sum())
     calinski_harabasz = between / within * (n - k) / (k - 1) if within else math.inf
-    return calinski_harabasz, _davies_bouldin(means, radii)
+    return calinski_harabasz, _davies_bouldin(means, radii[filled] / cluster_weights)
 
 
 def _set_labels(block: Block, labels: Array) -> None:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.rows import Array, DenseRows, Rows, SparseRows, frozen, measure_rows, read_cost
-from .._sources.base import Block, Source
+from .._kernels.rows import Array, DenseRows, Rows, SparseRows, frozen, read_cost
 from .loop import Outcome
 from .minibatch import local_rows
+from .pieces import measured_pieces, weighted_rows
 from .survey import Problem
 
 _LEAST_ROWS, _ROWS_PER_CLUSTER = 2**14, 256
@@ -35,24 +35,6 @@ class Sketch(NamedTuple):
         return restored + self.origin
 
 
-def row_weights(source: Source) -> Array:
-    parts = source.map(lambda block: block.weights if len(block.weights) else np.ones(block.size))
-    return np.concatenate(parts)
-
-
-def squared_distances_to(source: Source, centers: Array, labels: Array) -> Array:
-    """From each row to the centre that its label names."""
-    out, squares = np.empty(source.n), np.einsum("ij,ij->i", centers, centers)
-
-    def measure(block: Block) -> None:
-        rows, own = block.rows, slice(block.start, block.start + block.size)
-        arguments = (rows, centers, squares, labels[own], out[own])
-        measure_rows(block.size, 10 + read_cost(rows), 0, *arguments)
-
-    source.map(measure)
-    return out
-
-
 def sketch_size(problem: Problem, k: int) -> int:
     """About the most rows that a search for k clusters works on."""
     source = local_rows(problem, "refine")
@@ -66,22 +48,18 @@ def make_sketch(
     problem: Problem, k: int, guide: Outcome | None, rng: np.random.RandomState
 ) -> Sketch:
     """A sketch to find k clusters in. Past `sketch_size`, a `guide` fit says which rows matter."""
-    source, size = problem.source, sketch_size(problem, k)
-    weights = row_weights(source)
+    source, size = local_rows(problem, "refine"), sketch_size(problem, k)
     if guide is None or problem.weighted_rows <= size:
-        indices = np.flatnonzero(weights)
-        weights = weights[indices]
+        indices, weights = weighted_rows(source)
     else:
-        indices, weights = _sample(source, weights, guide, size, rng)
+        indices, weights = _sample(problem, guide, size, rng)
     return copy_rows(problem, indices, weights, np.float32 if source.narrow else np.float64)
 
 
-def copy_rows(
-    problem: Problem, indices: Array, weights: Array, dtype: Any, *, centred: bool = True
-) -> Sketch:
+def copy_rows(problem: Problem, indices: Array, weights: Array, dtype: Any) -> Sketch:
     """These rows, scaled by a power of two so that products of their sums cannot overflow."""
     source, weights = local_rows(problem, "refine"), frozen(weights / weights.mean())
-    origin = problem.origin.astype(np.float64) if centred else np.zeros(source.d)
+    origin = problem.origin.astype(np.float64)
     scale = 1.0 if source.cosine else 2.0 ** -math.frexp(problem.reach)[1]
 
     rows: Rows
@@ -106,22 +84,21 @@ def copy_rows(
 
 
 def _sample(
-    source: Source, weights: Array, guide: Outcome, size: int, rng: np.random.RandomState
+    problem: Problem, guide: Outcome, size: int, rng: np.random.RandomState
 ) -> tuple[Array, Array]:
     """Rows and weights that estimate the inertia of any centres without bias.
 
-    Half the draws go by a row's share of the inertia and half by its share of its cluster, so
-    neither far rows nor small clusters are missed.
+    A row's chance follows its shares of the inertia, of the weight and of its cluster, so that
+    neither far rows, heavy rows nor small clusters are missed.
     """
-    costs = squared_distances_to(source, guide.centers, guide.labels)
-    costs *= weights
-    costs /= costs.sum() or 1
-    cluster_weights = np.bincount(guide.labels, weights)
-    chances = np.where(cluster_weights > 0, cluster_weights, 1)[guide.labels]
-    chances *= np.count_nonzero(cluster_weights)
-    np.divide(weights, chances, out=chances)
-    chances += costs
-    del costs
-    chances *= size / chances.sum()
-    indices = np.flatnonzero(rng.random_sample(source.n) < chances)
-    return indices, weights[indices] / np.minimum(chances[indices], 1)
+    source, indices, weights = local_rows(problem, "refine"), [], []
+    total = guide.inertia * (2 if source.cosine else 1) or math.inf
+    cluster_shares = 1 / (np.count_nonzero(guide.sizes) * np.maximum(guide.sizes, 1))
+    for piece, squares in measured_pieces(source, guide.centers, guide.labels):
+        chances = (2 * squares / total + 1 / problem.weight) * piece.weights
+        chances += cluster_shares[guide.labels[piece.span]] * (piece.weights > 0)
+        chances *= size / 4
+        drawn = np.flatnonzero(rng.random_sample(len(chances)) < chances)
+        indices.append(piece.span.start + drawn)
+        weights.append(piece.weights[drawn] / np.minimum(chances[drawn], 1))
+    return np.concatenate(indices), np.concatenate(weights)

@@ -1,6 +1,11 @@
-"""Silhouettes, from the distance between every two rows. No distance outlives its tile."""
+"""Silhouettes, from the distances between rows. No distance outlives its block.
 
-from typing import NamedTuple
+The rows are sorted so that they fall into *runs* which share their labels. `sum_distances` fills a
+table with each row's summed distance to each run, and `write_silhouettes` turns that into scores.
+Only one task ever writes a given cell, so the thread count cannot change it.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +13,7 @@ from .centers import Centers
 from .compiling import helper
 from .launch import Kernel
 from .rows import Array, DenseRows, Rows, SparseRows, by_layout, exact_distance, span
-from .tiles import ALL_LANES, UNDERFLOW, carve_tile, score_tile, take_run
+from .tiles import carve_tile, load_eight, score_tile, store_transposed, take_run
 from .vectors import (
     TILE,
     at,
@@ -24,57 +29,100 @@ from .vectors import (
     store,
 )
 
-BAND = 4 * TILE  # rows that meet each panel while it is in cache
-PANEL_ROWS = 512
+BLOCK = 256  # rows on each side of a task. No run of rows that it sums over crosses its edge
 
 # A squared distance below this share of a squared length has lost digits, and is computed afresh.
 _TRUSTED_SHARE = 1e-6
+_COSINE_NOISE = 1e-14
 
 
-class Labelings(NamedTuple):
-    """Several ways to cluster the same rows, with their clusters numbered in one sequence.
+class Points(NamedTuple):
+    """What goes with the rows, which are padded to whole tiles with rows of no weight.
 
-    A *run* is a stretch of rows, inside one panel, that every labeling keeps together.
+    Dense rows are cut into slabs of columns, one below the other, so that a tile fits in cache.
     """
 
-    firsts: Array  # each labeling's first cluster, and the end of the last
-    weights: Array  # of each cluster
-    run_stops: Array
-    run_clusters: Array  # (runs, labelings)
-    row_runs: Array
+    norms: Array  # squared lengths
+    runs: Array  # the run of each row
+    slab_norms: Array  # dense: the squared length of each line of the slabs
+    origin: Array  # zeros, as many as a slab, or a sparse row, has columns
+    cosine: bool
 
 
-def _dense_squares(
-    rows: DenseRows, others: Centers, norms: Array, first: int, begin: int, end: int, scratch: Array
-) -> tuple[Array]:
-    padded = end + -end % 8
-    panel = Centers(
-        others.exact[begin:end],
-        others.squares[begin:end],
-        others.packed[begin:padded],
-        others.norms[begin:padded],
-        others.origin,
-        others.scale,
-        others.error,
-    )
-    tile, scratch = carve_tile(scratch, rows, panel)
-    take_run(tile, first, len(rows.weights))
-    own_norms = score_tile(rows, panel, tile)
-    floor = own_norms * _TRUSTED_SHARE + UNDERFLOW
-    for j in range(end - begin):
-        squares = load(tile.scores, j * TILE, TILE) + own_norms
-        store(tile.scores, j * TILE, squares)
-        doubtful = ALL_LANES & ~bits(squares > floor)
-        while doubtful:
-            lane = lowest_bit(doubtful)
-            doubtful &= doubtful - 1
-            square = exact_distance(rows, at(tile.ids, lane), panel.exact, panel.squares, j)
-            put(tile.scores, j * TILE + lane, square * panel.scale * panel.scale)
-    return (tile.scores,)
+def pair_bytes(points: Points, most_tile_values: int) -> int:
+    """Scratch for `sum_distances`, given the most values that a tile of rows stores in one slab."""
+    width = len(points.origin)
+    lines = min(width, most_tile_values) + 1
+    return 8 * (BLOCK * BLOCK + TILE * (2 * BLOCK + lines + 8)) + 4 * (width + lines + BLOCK)
+
+
+def _score_slabs(
+    rows: DenseRows, points: Points, first: int, begin: int, end: int, out: Array, scratch: Array
+) -> None:
+    for slab in range(0, len(rows.values), len(points.norms)):
+        lines = rows.values[slab + begin : slab + end]
+        norms = points.slab_norms[slab + begin : slab + end]
+        others = Centers(lines, norms, lines, norms, points.origin, 1.0, 0.0)
+        tile, _ = carve_tile(scratch, rows, others)
+        take_run(tile, slab + first, slab + first + TILE)
+        own_norms = score_tile(rows, others, tile)
+        for index in range(0, (end - begin) * TILE, TILE):
+            so_far = load(out, index, TILE) + own_norms if slab else own_norms
+            store(out, index, so_far + load(tile.scores, index, TILE))
+
+
+def _score_stored(
+    rows: SparseRows, points: Points, first: int, begin: int, end: int, out: Array, scratch: Array
+) -> None:
+    """Each column that the tile's rows use gets a line in a table. Line 0 is for all the rest."""
+    d = len(points.origin)
+    most_lines = min(d, at(rows.starts, first + TILE) - at(rows.starts, first)) + 1
+    # `lines` is never cleared: an entry counts only if that line's owner points back to it.
+    lines, scratch = carve(scratch, d, np.uint32)
+    owners, scratch = carve(scratch, most_lines, np.int32)
+    table, scratch = carve(scratch, most_lines * TILE, np.float64)
+    zeros, used = splat(0.0, TILE), 0
+    put(owners, 0, -1)
+    store(table, 0, zeros)
+    for lane in range(TILE):
+        start, stop = span(rows, first + lane)
+        for index in range(start, stop):
+            column = at(rows.columns, index)
+            line = _line_of(column, lines, owners, used)
+            if line == 0:
+                line = used = used + 1
+                put(owners, line, column)
+                put(lines, column, line)
+                store(table, line * TILE, zeros)
+            put(table, line * TILE + lane, -2 * at(rows.values, index))
+
+    for other in range(begin, end):
+        squares = load(points.norms, first, TILE) + at(points.norms, other)
+        start, stop = span(rows, other)
+        for index in range(start, stop):
+            line = _line_of(at(rows.columns, index), lines, owners, used)
+            squares = multiply_add(load(table, line * TILE, TILE), at(rows.values, index), squares)
+        store(out, (other - begin) * TILE, squares)
 
 
 @helper
-def _merged_distance(rows: SparseRows, row: int, other: int) -> float:
+def _line_of(column: int, lines: Array, owners: Array, used: int) -> int:
+    line: Any = min(np.int64(at(lines, column)), used)
+    return line * (at(owners, line) == column)
+
+
+# Writes the squared distances from the tile of rows at `first` to each row from `begin` to `end`.
+_score_pairs = by_layout(_score_slabs, _score_stored)
+
+
+def _slab_distance(rows: DenseRows, points: Points, row: int, other: int) -> float:
+    square = 0.0
+    for slab in range(0, len(rows.values), len(points.norms)):
+        square += exact_distance(rows, slab + row, rows.values, points.slab_norms, slab + other)
+    return square
+
+
+def _merged_distance(rows: SparseRows, points: Points, row: int, other: int) -> float:
     (a, a_stop), (b, b_stop) = span(rows, row), span(rows, other)
     square = 0.0
     while a < a_stop or b < b_stop:
@@ -86,54 +134,84 @@ def _merged_distance(rows: SparseRows, row: int, other: int) -> float:
     return square
 
 
-def _sparse_squares(
-    rows: SparseRows, others: int, norms: Array, first: int, begin: int, end: int, scratch: Array
-) -> tuple[Array]:
-    """`others` is the number of columns. Those that the tile's rows use get a line in a table."""
-    count = min(TILE, len(rows.weights) - first)
-    most_lines = min(others, at(rows.starts, first + count) - at(rows.starts, first))
-    scores, scratch = carve(scratch, PANEL_ROWS * TILE, np.float64)
-    # `lines` is never cleared: an entry counts only if that line's owner points back to it.
-    lines, scratch = carve(scratch, others, np.uint32)
-    owners, scratch = carve(scratch, most_lines + 1, np.int32)
-    table, scratch = carve(scratch, (most_lines + 1) * TILE, np.float64)
-    zeros, used = splat(0.0, TILE), 0
-    put(owners, 0, -1)
-    for lane in range(count):
-        start, stop = span(rows, first + lane)
-        for index in range(start, stop):
-            column = at(rows.columns, index)
-            line = min(np.int64(at(lines, column)), used)
-            if at(owners, line) != column:
-                line = used = used + 1
-                put(owners, line, column)
-                put(lines, column, line)
-                store(table, line * TILE, zeros)
-            put(table, line * TILE + lane, -2 * at(rows.values, index))
+_pair_distance = by_layout(_slab_distance, _merged_distance)
 
-    store(table, 0, zeros)
-    own_norms = load(norms, first, TILE)
-    floor = own_norms * _TRUSTED_SHARE
+
+@helper
+def _make_distances(
+    rows: Rows, points: Points, first: int, begin: int, end: int, squares: Array
+) -> None:
+    own_norms = load(points.norms, first, TILE)
     for other in range(begin, end):
-        squares = own_norms + at(norms, other)
-        start, stop = span(rows, other)
-        for index in range(start, stop):
-            column = at(rows.columns, index)
-            line = min(np.int64(at(lines, column)), used)
-            line *= at(owners, line) == column
-            squares = multiply_add(load(table, line * TILE, TILE), at(rows.values, index), squares)
-        store(scores, (other - begin) * TILE, squares)
-        doubtful = ALL_LANES & bits(squares < floor)
+        index = (other - begin) * TILE
+        found = load(squares, index, TILE)
+        if points.cosine:  # 2 - 2 x·y, which also holds for a mean of unit rows, or for zeros
+            store(squares, index, found - own_norms + (2 - at(points.norms, other)))
+            continue
+        store(squares, index, square_root(found))
+        doubtful = bits(found < own_norms * _TRUSTED_SHARE)
         while doubtful:
             lane = lowest_bit(doubtful)
             doubtful &= doubtful - 1
-            put(scores, (other - begin) * TILE + lane, _merged_distance(rows, first + lane, other))
-    return (scores,)
+            put(squares, index + lane, np.sqrt(_pair_distance(rows, points, first + lane, other)))
 
 
-# Squared distances from the tile of rows at `first` to each row from `begin` to `end`. They come
-# in a tuple because code without reference counts may not return a bare array.
-_panel_squares = by_layout(_dense_squares, _sparse_squares)
+@helper
+def _sum_runs(
+    distances: Array, weights: Array, runs: Array, begin: int, end: int, table: Array
+) -> None:
+    total = splat(0.0, TILE)
+    for other in range(begin, end):
+        line = load(distances, (other - begin) * TILE, TILE)
+        total = multiply_add(line, at(weights, other), total)
+        if other + 1 == end or at(runs, other + 1) != at(runs, other):
+            store(table, at(runs, other) * TILE, total)
+            total = splat(0.0, TILE)
+
+
+@Kernel
+def sum_distances(
+    start: int,
+    stop: int,
+    scratch: Array,
+    rows: Rows,
+    points: Points,
+    tasks: Array,
+    offset: int,
+    table: Array,
+) -> int:
+    """Fill `table[(row - offset) // TILE, run, lane]`.
+
+    A task is a block of rows, a block to measure them against, and whether the same distances
+    should serve the second block too.
+    """
+    distances, scratch = carve(scratch, BLOCK * TILE, np.float64)
+    mirror, scratch = carve(scratch, BLOCK * BLOCK, np.float64)
+    for task in range(start, stop):
+        low, high = at(tasks, 5 * task), at(tasks, 5 * task + 1)
+        begin, end = at(tasks, 5 * task + 2), at(tasks, 5 * task + 3)
+        mirrored = end - begin if at(tasks, 5 * task + 4) else 0
+        for first in range(low, high, TILE):
+            _score_pairs(rows, points, first, begin, end, distances, scratch)
+            _make_distances(rows, points, first, begin, end, distances)
+            sums = table[(first - offset) // TILE]
+            _sum_runs(distances, rows.weights, points.runs, begin, end, sums)
+            for j in range(0, mirrored, 8):
+                for lane in range(0, TILE, 8):
+                    corner = (j - j % TILE) * BLOCK + (first - low + lane) * TILE + j % TILE
+                    store_transposed(mirror, corner, TILE, load_eight(distances, j * TILE + lane))
+        for j in range(0, mirrored, TILE):
+            sums = table[(begin + j - offset) // TILE]
+            _sum_runs(mirror[j * BLOCK :], rows.weights, points.runs, low, high, sums)
+    return 0
+
+
+class Labelings(NamedTuple):
+    """Several ways to cluster the same runs, with their clusters numbered in one sequence."""
+
+    firsts: Array  # each labeling's first cluster, and the end of the last
+    weights: Array  # of each cluster
+    clusters: Array  # (labelings, runs)
 
 
 @Kernel
@@ -141,73 +219,45 @@ def write_silhouettes(
     start: int,
     stop: int,
     scratch: Array,
-    rows: Rows,
-    others: Centers | int,
-    norms: Array,
-    blanks: Array,
+    table: Array,
+    offset: int,
+    weights: Array,
+    points: Points,
     labelings: Labelings,
     out: Array,
 ) -> int:
-    """Write each row's silhouette under each labeling.
-
-    Under the cosine metric, `blanks` is what each row's squared length lacks of 1, in the frame.
-    Otherwise it is empty. It and `norms` need a tile of padding.
-    """
-    n, count, clusters = len(rows.weights), len(out), len(labelings.weights)
-    sums, scratch = carve(scratch, clusters * BAND, np.float64)
-    zeros = splat(0.0, TILE)
-    for band in range(start, stop, BAND):
-        band_stop = min(band + BAND, stop)
-        for index in range(0, len(sums), TILE):
-            store(sums, index, zeros)
-        for begin in range(0, n, PANEL_ROWS):
-            end = min(begin + PANEL_ROWS, n)
-            for first in range(band, band_stop, TILE):
-                (scores,) = _panel_squares(rows, others, norms, first, begin, end, scratch)
-                own_blanks = load(blanks, first, TILE) if len(blanks) else zeros
-                other = begin
-                for run in range(
-                    at(labelings.row_runs, begin), at(labelings.row_runs, end - 1) + 1
-                ):
-                    run_sum = zeros
-                    while other < at(labelings.run_stops, run):
-                        squares = load(scores, (other - begin) * TILE, TILE)
-                        if len(blanks):
-                            distances = squares + own_blanks + at(blanks, other)
-                        else:
-                            distances = square_root(squares)
-                        run_sum = multiply_add(distances, at(rows.weights, other), run_sum)
-                        other += 1
-                    for labeling in range(count):
-                        cluster = at(labelings.run_clusters, run * count + labeling)
-                        index = (first - band) * clusters + cluster * TILE
-                        store(sums, index, load(sums, index, TILE) + run_sum)
-        for first in range(band, band_stop, TILE):
-            _finish_tile(rows, labelings, blanks, sums[(first - band) * clusters :], first, out)
+    """Write the silhouettes of the table's tiles of rows, a line for each labeling."""
+    sums, scratch = carve(scratch, len(labelings.weights) * TILE, np.float64)
+    spare, scratch = carve(scratch, 2 * TILE, np.float64)
+    (count, n), runs = out.shape, table.shape[1]
+    noise = _COSINE_NOISE if points.cosine else 0.0
+    for tile in range(start, stop):
+        first = offset + tile * TILE
+        lanes = min(TILE, n - first)
+        for labeling in range(count):
+            low, high = at(labelings.firsts, labeling), at(labelings.firsts, labeling + 1)
+            for cluster in range(low, high):
+                store(sums, cluster * TILE, splat(0.0, TILE))
+            for run in range(runs):
+                index = at(labelings.clusters, labeling * runs + run) * TILE
+                line = load(table, (tile * runs + run) * TILE, TILE)
+                store(sums, index, load(sums, index, TILE) + line)
+            for lane in range(lanes):
+                own = at(labelings.clusters, labeling * runs + at(points.runs, first + lane))
+                weight, total = at(weights, first + lane), at(sums, own * TILE + lane)
+                if points.cosine and at(points.norms, first + lane) == 0:
+                    total -= 2 * weight  # a row of zeros was counted as far from itself
+                company = at(labelings.weights, own) - weight
+                put(spare, lane, total / company if company > 0 else np.inf)
+                put(sums, own * TILE + lane, np.inf)
+            nearest = splat(np.inf, TILE)
+            for cluster in range(low, high):
+                means = load(sums, cluster * TILE, TILE) * (1 / at(labelings.weights, cluster))
+                nearest = minimum(nearest, means)
+            store(spare, TILE, nearest)
+            for lane in range(lanes):
+                within, between = at(spare, lane), at(spare, TILE + lane)
+                larger = max(within, between)
+                score = (between - within) / larger if noise < larger < np.inf else 0.0
+                put(out, labeling * n + first + lane, min(max(score, -1.0), 1.0))
     return 0
-
-
-@helper
-def _finish_tile(
-    rows: Rows, labelings: Labelings, blanks: Array, sums: Array, first: int, out: Array
-) -> None:
-    count, n = out.shape
-    for labeling in range(count):
-        for row in range(first, min(first + TILE, n)):
-            own = at(labelings.run_clusters, at(labelings.row_runs, row) * count + labeling)
-            weight, total = at(rows.weights, row), at(sums, own * TILE + row - first)
-            if len(blanks):  # a row of zeros is at distance 1 from every row but itself
-                total -= 2 * at(blanks, row) * weight
-            company = at(labelings.weights, own) - weight
-            put(out, labeling * n + row, total / company if company > 0 else np.nan)
-            put(sums, own * TILE + row - first, np.inf)
-        nearest = splat(np.inf, TILE)
-        for cluster in range(at(labelings.firsts, labeling), at(labelings.firsts, labeling + 1)):
-            means = load(sums, cluster * TILE, TILE) / at(labelings.weights, cluster)
-            nearest = minimum(nearest, means)
-        spent = at(labelings.firsts, labeling) * TILE
-        store(sums, spent, nearest)
-        for row in range(first, min(first + TILE, n)):
-            within, between = at(out, labeling * n + row), at(sums, spent + row - first)
-            score = (between - within) / max(within, between)
-            put(out, labeling * n + row, score if score == score else 0.0)  # alone, or 0 / 0

@@ -127,7 +127,7 @@ def adopt_trials(
 def describe_clusters(
     start: int, stop: int, scratch: Array, rows: Rows, partition: Partition, spherical: bool
 ) -> int:
-    """Work out the centre, weight and cost of each stale cluster afresh, so errors never pile up."""
+    """Work out the centre, weight and cost of each stale cluster afresh, so no error piles up."""
     d, stride = partition.centers.shape
     sums, scratch = carve(scratch, d, np.float64)
     for cluster in range(start, stop):

@@ -194,7 +194,7 @@ def run_trials(
         _fill_sums(rows, partition, region, weights, listed, lanes, evicted, count, sums)
 
         gain = turnover = at(partition.costs, victim) if swaps else 0.0
-        touched = 0
+        touched: Any = 0
         for step in range(_DISSOLVE if swaps else 0, _MOST_SWEEPS):
             first, last, before = 0, count, gain
             if step == _DISSOLVE:
