@@ -18,9 +18,9 @@ from .._sources.base import Source
 from .progress import tracked
 from .sketch import Sketch
 
-# Shares of an average cluster's cost.
+# Shares of the stake.
 _NEGLIGIBLE = 5e-3  # a sweep that gains less ends its trial
-_SIGNIFICANT = 1e-2  # a round that gains less has failed
+_SIGNIFICANT = 1e-2  # a round that gains no more has failed
 
 _STRIDE = 0.01  # a round that gains this share of the whole cost is not counted against the limit
 _RANK_BIAS = 2.5  # ranks are drawn as k × uniform ** this
@@ -72,9 +72,9 @@ class Search:
             unsettled = self._round(
                 np.append(victims, unsettled), np.append(targets, unsettled), _NEGLIGIBLE
             )
-            gain = 1 - costs.sum() / before
-            tried += count if gain < _STRIDE else 0
-            failed = failed + count if gain * k < _SIGNIFICANT else 0
+            gain = before - costs.sum()
+            tried += count if gain < _STRIDE * before else 0
+            failed = failed + count if gain <= _SIGNIFICANT * self._stake else 0
         unsettled = np.append(unsettled, self._sites(every=4))
         self._round(unsettled, unsettled, _NEGLIGIBLE / 100)
 
@@ -111,13 +111,13 @@ class Search:
     def _round(self, victims: Array, targets: Array, negligible: float) -> Array:
         """Run trials and adopt the best. Returns clusters whose surroundings were disturbed."""
         sketch, partition, trials = self._sketch, self.partition, self._plan(victims, targets)
-        most_rows, average = trials.lanes.shape[1], partition.costs.sum() / self._k
+        most_rows = trials.lanes.shape[1]
         priced = _launch(
             run_trials,
             len(victims),
             4 * most_rows * self._row_work,
             trial_bytes(len(sketch.columns), most_rows),
-            *(sketch.rows, partition, trials, sketch.spherical, negligible * average),
+            *(sketch.rows, partition, trials, sketch.spherical, negligible * self._stake),
         )
         self._work += _ROUND_WORK + _TRIAL_WORK * len(victims) + priced * self._row_work
         ranking = (-trials.gains).argsort(kind="stable")[: np.count_nonzero(trials.gains > 0)]
@@ -138,6 +138,9 @@ class Search:
         _launch(describe_clusters, k, work, 8 * d, sketch.rows, partition, sketch.spherical)
         partition.stale.fill(False)
         _launch(find_neighbours, k, padded * (d + 30) / 8, 16 * padded, partition)
+        # About what one well-placed centre is worth. In many dimensions most of a cluster's cost is
+        # noise that no centre removes, and the cost of a merge is the better guide.
+        self._stake = min(partition.costs.sum() / k, 0.4 * np.sort(partition.merge_costs)[k // 2])
 
 
 def _launch(kernel: Kernel, count: int, item_work: float, *arguments: Any) -> int:

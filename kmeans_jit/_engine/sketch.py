@@ -11,7 +11,7 @@ from .minibatch import local_rows
 from .pieces import measured_pieces, weighted_rows
 from .survey import Problem
 
-_LEAST_ROWS, _ROWS_PER_CLUSTER = 2**14, 256
+_LEAST_ROWS, _ROWS_PER_CLUSTER = 2**15, 256
 _FEWEST_ROWS, _FEWEST_PER_CLUSTER = 1024, 8  # whatever the memory limit
 _STATE_BYTES = 48  # for each row, beside its values
 _PIECE = 2**18  # values converted at a time
