@@ -26,7 +26,9 @@ def pieces(source: LocalSource) -> Iterator[Piece]:
             part: Rows = (
                 DenseRows(rows.values[first:stop], weights, scales)
                 if isinstance(rows, DenseRows)
-                else rows._replace(starts=rows.starts[first : stop + 1], weights=weights, scales=scales)
+                else rows._replace(
+                    starts=rows.starts[first : stop + 1], weights=weights, scales=scales
+                )
             )
             span = slice(block.start + first, block.start + stop)
             yield Piece(span, part, weights if len(weights) else np.ones(stop - first))

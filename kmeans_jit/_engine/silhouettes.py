@@ -19,7 +19,10 @@ def silhouettes(problem: Problem, indices: Array, weights: Array, labels: Array)
     Labels are whole numbers, and weights are positive.
     """
     order = np.lexsort(labels[::-1])
-    labels, sketch = labels[:, order], copy_rows(problem, indices[order], weights[order], np.float64)
+    labels, sketch = (
+        labels[:, order],
+        copy_rows(problem, indices[order], weights[order], np.float64),
+    )
     starts_run = np.append(True, (labels[:, 1:] != labels[:, :-1]).any(axis=0))
     starts_run[::BLOCK] |= not sketch.spherical
     run_starts, runs = np.flatnonzero(starts_run), starts_run.cumsum() - 1
@@ -86,13 +89,17 @@ def _run_means(sketch: Sketch, runs: Array, run_weights: Array) -> tuple[Rows, A
     if isinstance(rows, DenseRows):
         means = averaging @ rows.values
         return DenseRows(means, run_weights), np.einsum("ij,ij->i", means, means)
-    means = averaging @ csr_array((rows.values, rows.columns, rows.starts), (n, len(sketch.columns)))
+    means = averaging @ csr_array(
+        (rows.values, rows.columns, rows.starts), (n, len(sketch.columns))
+    )
     means.sort_indices()
     norms = means.multiply(means).sum(axis=1)
     return SparseRows(means.data, means.indices, means.indptr, run_weights), norms
 
 
-def _lay_out(parts: list[tuple[Rows, Array, Array]], d: int, *, cosine: bool) -> tuple[Rows, Points]:
+def _lay_out(
+    parts: list[tuple[Rows, Array, Array]], d: int, *, cosine: bool
+) -> tuple[Rows, Points]:
     """Join sets of rows, with their norms and runs, each padded to whole tiles."""
 
     def joined(arrays: list[Array], *, repeat_last: bool = False) -> Array:
@@ -123,4 +130,6 @@ def _lay_out(parts: list[tuple[Rows, Array, Array]], d: int, *, cosine: bool) ->
         first += round_up(len(rows.values), TILE)
     lines = slabs.reshape(-1, width)
     slab_norms = np.einsum("ij,ij->i", lines, lines)
-    return DenseRows(frozen(lines), weights), Points(norms, runs, slab_norms, np.zeros(width), cosine)
+    return DenseRows(frozen(lines), weights), Points(
+        norms, runs, slab_norms, np.zeros(width), cosine
+    )
