@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.rows import Array, DenseRows, Rows, measure_rows, read_cost
+from .._kernels.rows import Array, DenseRows, Rows, SparseRows, measure_rows, read_cost
 from .._sources.local import LocalSource
 
 _ROWS = 2**16
@@ -23,13 +23,11 @@ def pieces(source: LocalSource) -> Iterator[Piece]:
         for first in range(0, block.size, _ROWS):
             stop = min(first + _ROWS, block.size)
             weights, scales = rows.weights[first:stop], rows.scales[first:stop]
-            part: Rows = (
-                DenseRows(rows.values[first:stop], weights, scales)
-                if isinstance(rows, DenseRows)
-                else rows._replace(
-                    starts=rows.starts[first : stop + 1], weights=weights, scales=scales
-                )
-            )
+            if isinstance(rows, SparseRows):
+                part: Rows = rows._replace(starts=rows.starts[first : stop + 1])
+            else:
+                part = DenseRows(rows.values[first:stop])
+            part = part._replace(weights=weights, scales=scales)
             span = slice(block.start + first, block.start + stop)
             yield Piece(span, part, weights if len(weights) else np.ones(stop - first))
 

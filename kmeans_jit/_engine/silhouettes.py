@@ -48,11 +48,11 @@ def _score_in_groups(rows: Rows, points: Points, labelings: Labelings, out: Arra
     table = np.empty((min(group, n) // TILE, runs, TILE))
     stop = len(points.norms)
     others = np.arange(n if points.cosine else 0, stop, BLOCK)
-    if isinstance(rows, DenseRows):
-        values, scratch = rows.values.size / stop, pair_bytes(points, _SLAB)
-    else:
+    if isinstance(rows, SparseRows):
         most_values = int(np.diff(rows.starts[: n + 1 : TILE]).max())
         values, scratch = read_cost(rows), pair_bytes(points, most_values)
+    else:
+        values, scratch = rows.values.size / stop, pair_bytes(points, _SLAB)
     task_cost = min(BLOCK, n) * (min(BLOCK, stop - others[0]) * (2 + values / 8) + values)
 
     for offset in range(0, n, group):
@@ -72,9 +72,9 @@ def _score_in_groups(rows: Rows, points: Points, labelings: Labelings, out: Arra
 
 def _as_labelings(run_labels: Array, run_weights: Array) -> Labelings:
     firsts, clusters = [0], np.empty(run_labels.shape, np.int64)
-    for line, labels in zip(clusters, run_labels, strict=True):
+    for line, labels in enumerate(run_labels):
         names, numbers = np.unique(labels, return_inverse=True)
-        line[:] = firsts[-1] + numbers
+        clusters[line] = firsts[-1] + numbers
         firsts.append(firsts[-1] + len(names))
     weights = np.bincount(clusters.ravel(), np.tile(run_weights, len(clusters)))
     return Labelings(np.array(firsts), weights, clusters)
@@ -86,7 +86,7 @@ def _run_means(sketch: Sketch, runs: Array, run_weights: Array) -> tuple[Rows, A
 
     rows, n = sketch.rows, len(runs)
     averaging = csr_array((rows.weights / run_weights[runs], (runs, np.arange(n))))
-    if isinstance(rows, DenseRows):
+    if not isinstance(rows, SparseRows):
         means = averaging @ rows.values
         return DenseRows(means, run_weights), np.einsum("ij,ij->i", means, means)
     means = averaging @ csr_array(
