@@ -1,6 +1,9 @@
 """The one compile policy."""
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any
 
 import numba
@@ -23,4 +26,24 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, on first use, and keep the code on disk."""
     dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
     dispatcher._cache = DiskCache(function)
+    dispatcher._compile_for_args = partial(_sheltered, dispatcher._compile_for_args)
     return dispatcher
+
+
+def _sheltered(compile_for: Callable[..., Any], *args: Any) -> Any:
+    """Compile on another thread, because Ctrl-C inside LLVM's callbacks would be swallowed.
+
+    This one waits and can be interrupted. The compiler finishes, and is left in a sound state.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return compile_for(*args)
+    pool = ThreadPoolExecutor(1, "kmeans-jit-compiler")
+    try:
+        future = pool.submit(compile_for, *args)
+    except RuntimeError:  # Python is exiting, or may start no more threads
+        return compile_for(*args)
+    finally:
+        pool.shutdown(wait=False)
+    while not future.done():
+        wait([future], 0.1)  # on Windows, only a wait that ends can see Ctrl-C
+    return future.result()
