@@ -17,6 +17,8 @@ from .checks import is_sparse, is_stored, output_dtype
 from .convert import Reading, as_floats
 
 _BLOCK_BYTES = 64 * 2**20
+_MOST_BLOCK_ROWS = 2**21  # steps make a few temporary numbers for each row of a block
+_STATE_BYTES = 24  # for each row, while seeding or iterating
 _PAGE = 4096
 
 
@@ -80,35 +82,42 @@ class BlockSource(LocalSource):
         return FILE_MEMORY_LIMIT if is_stored(self.matrix) else super()._default_limit(size)
 
     def _split(self, size: int) -> list[Block]:
-        X = self.matrix
-        self._in_file, self._in_place = is_stored(X), self.reading.reads_in_place(X)
+        self._in_file = is_stored(self.matrix)
         self._arrays: dict[str, Array] = {}
         self._reader: ThreadPoolExecutor | None = None
         self._ahead: tuple[int, Future[Rows]] | None = None
         self._current: tuple[int, Rows] | None = None
 
-        row_bytes = self.d * self.reading.stored_as(X.dtype).itemsize
-        copy_bytes = 0 if self._in_place else self.n * row_bytes
-        spare = self.room - self.n * (24 if self._in_file else 4)  # per-row state comes first
-        if copy_bytes <= spare and not self._in_file:
-            step = self.n
-        else:
-            block_bytes = _BLOCK_BYTES if self._in_place else min(_BLOCK_BYTES, self.room / 8)
-            step = max(256, int(block_bytes // row_bytes))
-            stored_rows = (getattr(X, "chunks", None) or (1,))[0]  # decompress each chunk once
-            step = step - step % stored_rows or step
-        buffers = 0 if copy_bytes <= max(spare, 0) else 2 * step * row_bytes
-        kept_rows = self.n if not buffers else max(0, int(spare - buffers) // row_bytes)
-        self._kept = kept_rows // step if buffers else math.inf
-        self._unspent = self.room - buffers - min(copy_bytes, self._kept * step * row_bytes)
+        row_bytes = self.d * self.reading.stored_as(self.matrix.dtype).itemsize
+        spare = self.room - self.n * (_STATE_BYTES if self._in_file else 4)  # state comes first
+        if not isinstance(self.matrix, np.ndarray) and size + self.n * row_bytes <= spare:
+            self.matrix = self.matrix[:]  # or each row that is fetched would decompress a chunk
+            self.room, spare = self.room - size, spare - size
+        self._in_place = self.reading.reads_in_place(self.matrix)
+        cost = (0 if self._in_place else row_bytes) + 16 * self.cosine  # of keeping one row
+        keeps_all = self.n * cost <= max(spare, 0)
+        step = self.n if keeps_all and not self._in_file else self._block_rows(row_bytes)
+        starts = range(0, self.n, step)
+
+        if keeps_all:
+            self._kept, self._unspent = len(starts), self.room - self.n * cost
+        else:  # one block is in use, and the next is being read
+            self._kept = max(0, int(spare // (step * cost)) - 2)
+            self._unspent = self.room - (self._kept + 2) * step * cost
         self.room = max(self._unspent - 8 * self.n, 4 * self.n) if self._in_file else self._unspent
         self.costly_passes = self._in_file and (
-            size > physical_memory() / 2 if self._in_place else buffers > 0
+            size > physical_memory() / 2 if self._in_place else not keeps_all
         )
-        starts = enumerate(range(0, self.n, step))
         return [
-            _LazyBlock(self, number, start, min(step, self.n - start)) for number, start in starts
+            _LazyBlock(self, number, start, min(step, self.n - start))
+            for number, start in enumerate(starts)
         ]
+
+    def _block_rows(self, row_bytes: int) -> int:
+        size = _BLOCK_BYTES if self._in_place else min(_BLOCK_BYTES, self.room / 8)
+        count = min(max(256, int(size // row_bytes)), _MOST_BLOCK_ROWS)
+        stored = (getattr(self.matrix, "chunks", None) or (1,))[0]  # decompress each chunk once
+        return count - count % stored or count
 
     def read(self, number: int) -> Rows:
         """A block's rows. The next block is read meanwhile, on another thread."""
@@ -141,15 +150,13 @@ class BlockSource(LocalSource):
         return rows
 
     def whole_array(self, name: str, dtype: Any, line: tuple[int, ...]) -> Array:
-        """A per-row array for all blocks. Past a file's memory limit it lives in a temporary file."""
+        """A per-row array for all blocks. Past the memory limit, a temporary file holds it."""
         if name not in self._arrays:
             shape, size = (self.n, *line), self.n * math.prod(line) * np.dtype(dtype).itemsize
             held = sum(array.nbytes for array in self._arrays.values() if array.base is None)
             if self._in_file and held + size > self._unspent:
                 with tempfile.TemporaryFile() as file:
-                    if hasattr(
-                        os, "posix_fallocate"
-                    ):  # a full disk is an error now, not a crash later
+                    if hasattr(os, "posix_fallocate"):  # or a full disk would crash us later
                         os.posix_fallocate(file.fileno(), 0, size)
                     self._arrays[name] = np.asarray(np.memmap(file, dtype, "w+", shape=shape))
             else:
