@@ -4,6 +4,7 @@ Chunks are joined into *blocks*, by the chunking alone. Blocks that share a work
 *shards*, and a step over the data is one task for each shard.
 """
 
+from .groups import split_by_label
 from .source import DaskSource
 
-__all__ = ["DaskSource"]
+__all__ = ["DaskSource", "split_by_label"]

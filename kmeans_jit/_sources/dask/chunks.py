@@ -35,7 +35,8 @@ def describe(chunk: Any, reading: Reading) -> Chunk:
         return Chunk(chunk.shape)
     X = _matrix(chunk)
     size = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if is_sparse(X) else X.nbytes
-    return Chunk(X.shape, X.dtype, size, is_sparse(X), reading.reads_in_place(chunk))
+    in_place = type(chunk) is np.ndarray and reading.reads_in_place(chunk)
+    return Chunk(X.shape, X.dtype, size, is_sparse(X), in_place)
 
 
 def fuse(sizes: Sequence[int], d: int) -> list[list[int]]:

@@ -1,16 +1,18 @@
 """Hands tasks to the scheduler that Dask would use: a cluster's, or else a local one."""
 
 import uuid
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask
+import dask.array
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
 from dask.optimization import cull
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import Task, TaskRef
 
 from ..._kernels.launch import requested_threads, thread_count
 from ..._kernels.memory import physical_memory
@@ -45,16 +47,24 @@ def unique_name(purpose: str) -> str:
     return f"kmeans-{purpose.strip('_').replace('_', '-')}-{uuid.uuid4().hex}"
 
 
-def graph_of(nodes: Sequence[Node]) -> dict[Any, Any]:
+def _graph_of(nodes: Sequence[Node]) -> dict[Any, Any]:
     graph: dict[Any, Any] = {}
     for node in nodes:
         node.add_to(graph)
     return graph
 
 
+def delayed_chunks(collection: Any) -> Any:
+    if isinstance(collection, dask.array.Array):
+        return collection.to_delayed()
+    # Only the columns in use are read. A full optimisation would also merge partitions, and the
+    # labels would then not line up with them.
+    return collection.simplify().to_delayed(optimize_graph=False)
+
+
 def _chunk_graph(collection: Any) -> tuple[Any, list[list[Node]]]:
     """A collection's graph, and a node for each chunk, in lines that hold the same rows."""
-    parts = collection.to_delayed()
+    parts = delayed_chunks(collection)
     lines = [list(line) if isinstance(line, np.ndarray) else [line] for line in parts]
     return lines[0][0].__dask_graph__(), [[Node(part.key) for part in line] for line in lines]
 
@@ -71,20 +81,23 @@ class Scheduler(ABC):
         """Keep some results where they are computed, and bring others back."""
 
     @abstractmethod
-    def homes(self, blocks: Sequence[Sequence[Node]], sizes: Sequence[int]) -> list[str | None]:
-        """The worker that each block should move to, or None if its chunks can stay in place."""
+    def allot(self, blocks: Sequence[Sequence[Node]], sizes: Sequence[int]) -> list[bool]:
+        """Choose a home for each block of chunks. Returns whether it is one chunk, kept there."""
 
     @abstractmethod
-    def settle(self, blocks: Sequence[Node], homes: Sequence[str | None]) -> None:
+    def settle(self, blocks: Sequence[Node]) -> None:
         """Keep each block at its home."""
 
     @abstractmethod
     def shards(self, sizes: Sequence[int]) -> list[list[int]]:
         """The numbers of the blocks that one task handles, for each task of a step."""
 
-    @abstractmethod
-    def entry(self, node: Node) -> Any:
-        """What stands for a kept node in the graph of a collection."""
+    def hand_over(self, node: Node) -> Any:
+        """What stands for a kept result in a collection that outlives `close`."""
+        return node.reference
+
+    def close(self) -> None:  # noqa: B027
+        """Free what is kept."""
 
 
 def scheduler_for(collection: Any) -> Scheduler:
@@ -110,7 +123,7 @@ class Local(Scheduler):
 
     def run(self, keep: Sequence[Node], want: Sequence[Node] = ()) -> list[Any]:
         nodes = [*keep, *want]
-        keys, graph = [node.key for node in nodes], graph_of(nodes)
+        keys, graph = [node.key for node in nodes], _graph_of(nodes)
         if any(needed not in graph for task in graph.values() for needed in task.dependencies):
             graph, _ = cull({**self._chunks, **graph}, keys)
         results = self._get(graph, keys, **self._options)
@@ -118,17 +131,14 @@ class Local(Scheduler):
             node.keep(result)
         return list(results[len(keep) :])
 
-    def homes(self, blocks: Sequence[Sequence[Node]], sizes: Sequence[int]) -> list[str | None]:
-        return ["here"] * len(blocks)
+    def allot(self, blocks: Sequence[Sequence[Node]], sizes: Sequence[int]) -> list[bool]:
+        return [False] * len(blocks)
 
-    def settle(self, blocks: Sequence[Node], homes: Sequence[str | None]) -> None:
+    def settle(self, blocks: Sequence[Node]) -> None:
         self.run(blocks)
 
     def shards(self, sizes: Sequence[int]) -> list[list[int]]:
         return [[number] for number in range(len(sizes))]
-
-    def entry(self, node: Node) -> Any:
-        return DataNode(node.key, node.reference)
 
 
 class Cluster(Scheduler):
@@ -140,6 +150,7 @@ class Cluster(Scheduler):
         self._client = client
         self._threads: dict[str, int] = {}
         self._workers: list[str] = []  # of each block
+        self._kept: weakref.WeakSet[Node] = weakref.WeakSet()
 
     def chunks(self, collection: Any) -> list[list[Node]]:
         graph, lines = _chunk_graph(collection)
@@ -150,13 +161,14 @@ class Cluster(Scheduler):
         futures = self._client.get(graph, [node.key for node in nodes], sync=False, **options)
         for node, future in zip(nodes, futures, strict=True):
             node.keep(future)
+        self._kept.update(nodes)
 
     def run(self, keep: Sequence[Node], want: Sequence[Node] = ()) -> list[Any]:
-        nodes = [node for node in (*keep, *want) if not node.kept]
-        self._submit(graph_of(nodes), nodes)
+        nodes = [node for node in (*keep, *want) if not node.kept]  # chunks are kept already
+        self._submit(_graph_of(nodes), nodes)
         return self._client.gather([node.reference for node in want])
 
-    def homes(self, blocks: Sequence[Sequence[Node]], sizes: Sequence[int]) -> list[str | None]:
+    def allot(self, blocks: Sequence[Sequence[Node]], sizes: Sequence[int]) -> list[bool]:
         holders = self._client.who_has([node.reference for nodes in blocks for node in nodes])
         self._threads = threads = self._count_threads()
         share = sum(sizes) / sum(threads.values())
@@ -167,13 +179,11 @@ class Cluster(Scheduler):
                 if number not in staying and spare.get(worker, 0) >= sizes[number] / 2:
                     staying[number] = worker
                     spare[worker] -= sizes[number]
-        homes: list[str | None] = []
-        for number, nodes in enumerate(blocks):
-            worker = staying.get(number) or max(spare, key=spare.__getitem__)
-            spare[worker] -= 0 if number in staying else sizes[number]
-            self._workers.append(worker)
-            homes.append(None if number in staying and len(nodes) == 1 else worker)
-        return homes
+        for number, size in enumerate(sizes):
+            self._workers.append(staying.get(number) or max(spare, key=spare.__getitem__))
+            if number not in staying:
+                spare[self._workers[-1]] -= size
+        return [number in staying and len(nodes) == 1 for number, nodes in enumerate(blocks)]
 
     def _count_threads(self) -> dict[str, int]:
         while not (threads := self._client.nthreads()):
@@ -185,10 +195,10 @@ class Cluster(Scheduler):
             )
         return threads
 
-    def settle(self, blocks: Sequence[Node], homes: Sequence[str | None]) -> None:
+    def settle(self, blocks: Sequence[Node]) -> None:
         for worker, numbers in self._by_worker().items():
-            if nodes := [blocks[number] for number in numbers if not blocks[number].kept]:
-                self._submit(graph_of(nodes), nodes, workers=[worker], allow_other_workers=True)
+            nodes = [blocks[number] for number in numbers]
+            self._submit(_graph_of(nodes), nodes, workers=[worker], allow_other_workers=True)
 
     def _by_worker(self) -> dict[str, list[int]]:
         numbers: dict[str, list[int]] = {}
@@ -211,5 +221,11 @@ class Cluster(Scheduler):
             shards += np.split(np.array(numbers), np.flatnonzero(np.diff(places)) + 1)
         return [shard.tolist() for shard in shards]
 
-    def entry(self, node: Node) -> Any:
+    def hand_over(self, node: Node) -> Any:
+        self._kept.discard(node)
         return node.reference
+
+    def close(self) -> None:
+        # The client holds a failed task's error, and through its traceback all of these.
+        for node in list(self._kept):
+            node.reference.release()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import dask.array
 import numpy as np
-from dask.task_spec import DataNode
+from dask.task_spec import Task
 
 from ..._kernels.rows import Array
 from ..base import FILE_MEMORY_LIMIT, LEAST_MEMORY_LIMIT, Result, Source
@@ -43,16 +43,26 @@ class DaskSource(Source):
         self.reading, self.cosine = reading, reading.cosine
         self.weighted = sample_weight is not None
         if X.ndim != 2:
-            check_layout(X.shape if hasattr(X, "chunks") else (len(X),), np.dtype(float))
+            check_layout(X.shape if isinstance(X, dask.array.Array) else (len(X),), np.dtype(float))
         self._scheduler = scheduler_for(X)
         self.memory = self._scheduler.memory
+        try:
+            self._open(X, sample_weight, memory_limit, width)
+        except BaseException:
+            self._scheduler.close()
+            raise
+
+    def _open(
+        self, X: Any, sample_weight: Any, memory_limit: int | None, width: int | None
+    ) -> None:
         # A cluster always keeps the rows. This process does only if they leave room to spare.
         most_kept = self.memory / 4
         if memory_limit is not None and self.memory < np.inf:
             most_kept = memory_limit
 
         lines = self._scheduler.chunks(X)
-        found = self._describe(lines, keep=hasattr(X, "chunks") and X.nbytes <= most_kept)
+        known_to_fit = isinstance(X, dask.array.Array) and X.nbytes <= most_kept
+        found = self._describe(lines, keep=known_to_fit)
         stored = self._measure(found)
         check_width(self.d, width)
         size = sum(chunk.size for line in found for chunk in line)
@@ -106,7 +116,7 @@ class DaskSource(Source):
         columns = [c for c, chunk in enumerate(found[groups[0][0]]) if chunk.size]
         members = [[lines[line][c] for line in group for c in columns] for group in groups]
         sizes = [sum(line_sizes[line] for line in group) for group in groups]
-        homes = self._scheduler.homes(members, sizes)
+        at_home = self._scheduler.allot(members, sizes)
         weights_of, name = self._weigher(sample_weight), unique_name("rows")
 
         self._blocks = []
@@ -114,13 +124,13 @@ class DaskSource(Source):
             start, first = starts[group[0]], found[group[0]][columns[0]]
             shape = (starts[group[-1] + 1] - start, self.d)
             as_is = first.in_place and first.dtype == stored and not self.sparse
-            borrowed = as_is and homes[number] is None
+            borrowed = as_is and at_home[number]
             recipe = Recipe(self.reading, stored, self.sparse, start, shape, borrowed)
             weights = weights_of(start, shape[0])
             rows = Node((name, number), make_rows, recipe, weights, len(columns), *nodes)
             self._blocks.append(_Block(start, shape, (rows, nodes[0] if borrowed else None)))
         if keep:
-            self._scheduler.settle([block.data[0] for block in self._blocks], homes)
+            self._scheduler.settle([block.data[0] for block in self._blocks])
         self._starts = np.array([block.start for block in self._blocks])
         self._shards = self._scheduler.shards(sizes)
 
@@ -203,25 +213,20 @@ class DaskSource(Source):
 
     def collect(self, name: str) -> Any:
         """A Dask array with a chunk for each of X's chunks of rows, so that the two line up."""
-        empty = self.map(steps.empty_like, name)[0]
-        seats = {
-            member: (progress, place)
-            for shard, progress in zip(self._shards, self._progress, strict=True)
-            for place, member in enumerate(shard)
-        }
-        title, start, pieces, graph = unique_name(name.split()[-1]), 0, [], {}
-        for line, height in enumerate(self._heights):
-            key = (title, line, *(0,) * (empty.ndim - 1))
-            if height:
-                home = int(self._starts.searchsorted(start, "right")) - 1
-                skip = start - self._blocks[home].start
-                pieces.append(Node(key, steps.cut, *seats[home], name, skip, height))
-            else:
-                graph[key] = DataNode(key, empty)
-            start += height
-        self._scheduler.run(pieces)
-        graph.update({piece.key: self._scheduler.entry(piece) for piece in pieces})
+        title, parts = unique_name("take"), {}
+        for shard, progress in zip(self._shards, self._progress, strict=True):
+            for place, member in enumerate(shard):
+                parts[member] = Node((title, member), steps.take, progress, place, name)
+        sample = Node(unique_name("sample"), steps.cut, parts[0], 0, 0)
+        (empty,) = self._scheduler.run(list(parts.values()), [sample])
         self.forget(name)
+
+        title, start, graph = unique_name(name.split()[-1]), 0, {}
+        for line, height in enumerate(self._heights):
+            home = int(self._starts.searchsorted(start, "right")) - 1
+            key, skip = (title, line, *(0,) * (empty.ndim - 1)), start - self._blocks[home].start
+            graph[key] = Task(key, steps.cut, self._scheduler.hand_over(parts[home]), skip, height)
+            start += height
         chunks = (tuple(self._heights), *((size,) for size in empty.shape[1:]))
         return dask.array.Array(graph, title, chunks, meta=empty)
 
@@ -229,12 +234,13 @@ class DaskSource(Source):
         self._forgotten.update(names)  # the next step leaves them out
 
     def __exit__(self, *_: object) -> None:
+        self._scheduler.close()
         self._blocks, self._progress = [], []
 
 
 def _as_collection(data: Any, name: str) -> Any:
-    if hasattr(data, "dims"):  # xarray
+    if hasattr(type(data), "dims"):  # xarray
         data = getattr(data, "data", data)
-    if not hasattr(type(data), "to_delayed") or not hasattr(data, "ndim"):
+    if not (isinstance(data, dask.array.Array) or hasattr(type(data), "to_dask_array")):
         raise TypeError(f"{name} must be a Dask array or DataFrame, not a {type(data).__name__}.")
     return data

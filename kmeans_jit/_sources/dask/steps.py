@@ -124,9 +124,9 @@ def fetch_rows(d: int, indices: Sequence[Array], *data: Any) -> Array:
     return np.concatenate([as_floats(_restored(*block), own, d) for own, *block in blocks])
 
 
-def cut(progress: Progress, place: int, name: str, start: int, size: int) -> Array:
-    return progress.states[place][name][start : start + size]
+def take(progress: Progress, place: int, name: str) -> Array:
+    return progress.states[place][name]
 
 
-def empty_like(block: Block, name: str) -> Array:
-    return dict.__getitem__(block.state, name)[:0].copy()
+def cut(array: Array, start: int, size: int) -> Array:
+    return array[start : start + size]

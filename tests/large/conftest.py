@@ -1,0 +1,41 @@
+import contextlib
+
+import dask
+import pytest
+from distributed import Client, LocalCluster
+
+
+@contextlib.contextmanager
+def running_cluster(workers, threads):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # any free port
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=threads, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="package")
+def shared_cluster():
+    with running_cluster(2, 2) as client:
+        yield client
+
+
+@pytest.fixture
+def client(shared_cluster):
+    with dask.config.set(scheduler=shared_cluster):
+        yield shared_cluster
+
+
+@pytest.fixture
+def own_client():
+    """A cluster that a test may damage."""
+    with running_cluster(2, 1) as client, dask.config.set(scheduler=client):
+        yield client
+
+
+@pytest.fixture(params=["local", "cluster"])
+def scheduler(request):
+    if request.param == "cluster":
+        request.getfixturevalue("client")
