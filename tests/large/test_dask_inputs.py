@@ -11,6 +11,7 @@ import reference
 import scipy.sparse
 
 import kmeans_jit as kj
+from kmeans_jit._sources.dask import split_by_label
 
 pytestmark = pytest.mark.usefixtures("scheduler")
 
@@ -73,6 +74,18 @@ def test_each_algorithm_keeps_its_state_between_tasks(algorithm):
     few = X[:, :3].copy()
     options = {"init": few[:7], "max_iter": 12, "tol": 0}
     assert_same(fit(spread(few), algorithm=algorithm, **options), fit(few, **options))
+
+
+def test_seeding_in_boxes():
+    rows, options = reference.blobs(9000, 2, 6), {"init": "k-means++"}
+    assert_same(fit(spread(rows, 3000), **options), fit(rows, **options))
+
+
+@pytest.mark.parametrize("algorithm", ["hamerly", "elkan"])
+def test_wide_rows(algorithm):
+    rows = reference.blobs(6000, 80, 9, spread=0.4)
+    options = {"init": "k-means++", "algorithm": algorithm, "max_iter": 8}
+    assert_same(fit(spread(rows), **options), fit(rows, **options))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i8"])
@@ -165,11 +178,12 @@ def test_a_model_answers_in_the_chunks_of_its_input():
 def test_groups(name):
     data = CHUNKINGS[name]()
     result = fit(data)
-    group, rows = result.groups(data)[2].compute(), np.flatnonzero(result.labels.compute() == 2)
+    groups = split_by_label(data, result.labels, 7)
+    group, rows = groups[2].compute(), np.flatnonzero(result.labels.compute() == 2)
     assert np.array_equal(group, X[rows])
     assert name != "DataFrame" or np.array_equal(group.index, rows)
     with pytest.raises(ValueError, match="X has 9 rows, but 6000 were fitted"):
-        result.groups(spread()[:9])
+        split_by_label(spread()[:9], result.labels, 7)
 
 
 def with_value(array, index, value):
