@@ -35,7 +35,7 @@ def whole_number(least: int, most: int) -> Callable[[str], int]:
 
     def parse(text: str) -> int:
         if not (text.strip().isdecimal() and least <= int(text) <= most):
-            raise ValueError(f"{text!r} is not a whole number from {least} to {most:,}.")
+            raise click.BadParameter(f"{text!r} is not a whole number from {least} to {most:,}.")
         return int(text)
 
     return parse
@@ -47,7 +47,7 @@ POSITIVE = whole_number(1, 2**31 - 1)
 def _separator(text: str) -> str:
     separator = _SEPARATORS.get(text.lower(), text)
     if not re.fullmatch(r"[\t !#-*,/:-@\[-`{-~]", separator):
-        raise ValueError("give 'tab', 'space' or one punctuation mark.")
+        raise click.BadParameter("give 'tab', 'space' or one punctuation mark.")
     return separator
 
 
@@ -55,7 +55,7 @@ def _encoding(name: str) -> str:
     try:
         "".encode(name)
     except LookupError:
-        raise ValueError(f"{name!r} is unknown. Try cp1252, latin-1 or utf-16.") from None
+        raise click.BadParameter(f"{name!r} is unknown. Try cp1252, latin-1 or utf-16.") from None
     return codecs.lookup(name).name
 
 
@@ -65,10 +65,10 @@ def k_values(text: str) -> list[int]:
     for item in (f"2-{text}" if text.strip().isdecimal() else text).split(","):
         span = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:(?:-|\.\.|:)\s*([0-9]{1,9})\s*)?", item)
         if not span or not 1 <= int(span[1]) <= int(span[2] or span[1]):
-            raise ValueError("give a rising range such as 2-10, or a list such as 2,4,8.")
+            raise click.BadParameter("give a rising range such as 2-10, or a list such as 2,4,8.")
         spans.append(range(int(span[1]), int(span[2] or span[1]) + 1))
     if sum(map(len, spans)) > _MOST_KS:
-        raise ValueError(f"give at most {_MOST_KS:,} values.")
+        raise click.BadParameter(f"give at most {_MOST_KS:,} values.")
     return sorted({k for span in spans for k in span})
 
 

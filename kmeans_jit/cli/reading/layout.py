@@ -83,8 +83,7 @@ def find_layout(records: Sequence[Record], request: Request, *, spaced: bool = F
             )
         ]
         if candidates:
-            distinct = [len(set(records[index].at(range(width))) - {""}) for index in candidates]
-            return _under_header(records, max(zip(distinct, candidates, strict=True))[1], width)
+            return _under_header(records, _likeliest_header(records, candidates, width), width)
     titles = len(list(itertools.takewhile(lambda row: _is_title(row, width), records[:start])))
     return Layout(None, records[min(titles, len(records) - 1)].line, width, titles)
 
@@ -107,6 +106,26 @@ def _could_be_header(record: Record, numeric: Sequence[int]) -> bool:
     names = sum(not (is_number(cell) or is_blank(cell)) for cell in cells)
     names += is_blank(record.cells[0]) and 0 in numeric  # a saved index has no name
     return 2 * names > len(cells) and any(map(is_word, cells)) and not _is_units(record)
+
+
+def _likeliest_header(records: Sequence[Record], candidates: list[int], width: int) -> int:
+    """The last with the most different names, or the first of several such lines in a row.
+
+    The later ones might be rows with a typo, which must be reported and not skipped.
+    """
+
+    def names(index: int) -> int:
+        first, *rest = records[index].at(range(width))
+        return len({first, *filter(None, rest)})
+
+    best = max(reversed(candidates), key=names)
+    while (
+        best - 1 in candidates
+        and names(best - 1) == names(best)
+        and records[best - 1].line + 1 == records[best].line
+    ):
+        best -= 1
+    return best
 
 
 def _is_units(record: Record) -> bool:

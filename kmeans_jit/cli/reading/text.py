@@ -28,7 +28,7 @@ _SIZE = re.compile(r"([kdn])\s*=\s*([0-9]{1,18})", re.IGNORECASE)
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n])"?[,;]*(?=\n)', re.IGNORECASE)  # Excel's hint
 _BYTES_PER_BYTE = 8  # of memory, for the text, its cells and their numbers
 
-states_sizes = re.compile(r'\s*("?[kdn][ \t]*=.*)', re.IGNORECASE).match
+states_sizes = re.compile(r'\s*("?[kdn][ \t]*=(?:.*=.*|[\d \t,;"]*(?=\n)))', re.IGNORECASE).match
 
 
 class Dialect(NamedTuple):
