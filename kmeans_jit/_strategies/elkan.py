@@ -81,6 +81,7 @@ class _Plan(NamedTuple):
     rebate: Array  # to take off every stored bound first; usually empty
     shifts: Array  # in the frame, rounded up
     wear: Array  # empty when the bounds must be made afresh
+    margin: float  # bounds this close to failing are renewed too, to spare the row a later visit
     most_pairs: int  # with more survivors than this, the tile is faster
 
 
@@ -120,6 +121,7 @@ class Elkan:
             rebate,
             (shifts * (centers.scale * ROUND_UP)).astype(np.float32),
             wear,
+            margin=min(12 * float(shifts.mean()), 0.1 * spread / d**0.5) * centers.scale,
             most_pairs=int(k * (d + 40) / (3 * d + 500)),
         )
         return partial(_run, centers, self._plan)
@@ -228,7 +230,7 @@ def _sift(
     """
     width, count = len(plan.travel), 0
     for index in range(first, min(first + _BATCH, stop)):
-        ahead = at(listed, min(index + 4, stop - 1)) * width
+        ahead = at(listed, min(index + 8, stop - 1)) * width
         for g in range(0, min(width, 1024), 32):
             prefetch(state.lowers, ahead + g)
         row, bounds = at(listed, index), splat(np.uint16(_FAR), SWEEP)
@@ -251,7 +253,7 @@ def _sift(
         put(state.gaps, row, (at(batch.lowest, index) - upper) * np.float32(ROUND_DOWN))
         put(batch.rows, count, row)
         put(batch.own, count, at(batch.lowers, index))
-        count += not at(batch.lowest, index) > upper
+        count += not at(batch.lowest, index) > upper + plan.margin
     return count, measured
 
 
@@ -263,7 +265,7 @@ def _list_survivors(
 
     Returns where they end, or -1 if the tile would be faster, and the lowest other bound.
     """
-    units = at(state.uppers, row) * np.float32(1 / plan.unit) + np.float32(1)
+    units = (at(state.uppers, row) + np.float32(plan.margin)) * np.float32(1 / plan.unit) + np.float32(1)
     if not units < _FAR:
         return -1, np.float32(0)
     listed, end, others = batch.pair_centers, first, splat(np.uint16(_FAR), SWEEP)
