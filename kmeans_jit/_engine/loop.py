@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.rows import Array
-from .._kernels.sums import EVERY_CLUSTER, NO_LABELS, accumulate
+from .._kernels.rows import EVERY_CLUSTER, Array, add_up
+from .._kernels.sums import NO_LABELS, accumulate
 from .._sources.base import Block
 from .._strategies import BOUNDS, choose_strategy
-from .._strategies.base import Pass
+from .._strategies.base import Pass, Strategy
 from .options import Options
 from .progress import tracked
 from .refill import refill
@@ -56,7 +56,9 @@ def notify(options: Options, record: Iteration, centers: Array) -> bool:
 class Run:
     """Centres, the labels and sums that go with them, and a strategy's bounds."""
 
-    def __init__(self, problem: Problem, start: Array, options: Options) -> None:
+    def __init__(
+        self, problem: Problem, start: Array, options: Options, strategy: Strategy | None = None
+    ) -> None:
         source = problem.source
         self.problem, self.options, self.frame = problem, options, problem.frame(start)
         self.centers = Centers.of(start, self.frame)
@@ -64,8 +66,11 @@ class Run:
         self.history: list[Iteration] = []
         self.converged = False
         self.labels, self._spare = "labels", "spare labels"
-        self._strategy = choose_strategy(options.algorithm, problem.shape, len(start))
+        self._strategy = strategy or choose_strategy(options.algorithm, problem.shape, len(start))
+        if options.algorithm not in ("auto", "boxes"):
+            source.forget("boxes")  # seeding's, whose room the bounds need
         self._shifts: Array | None = None  # since the last assignment
+        self._still = np.zeros(len(start))
         self._empty, self.inertia = 0, math.inf
 
     def assign(self) -> tuple[int, int]:
@@ -77,7 +82,7 @@ class Run:
         counts = self.problem.source.fold(
             _advance, totals.lanes, step, totals.anchors, old, self.labels
         )
-        self._empty, self._shifts = totals.settle(self.labels), np.zeros(len(totals.anchors))
+        self._empty, self._shifts = totals.settle(self.labels), self._still
         self.inertia = totals.inertia
         moved, distances = counts[0] if len(counts) == 1 else map(sum, zip(*counts, strict=True))
         return moved, distances
@@ -85,7 +90,7 @@ class Run:
     def move(self, points: Array, changed: Array) -> Array:
         """Move the `changed` centres, and return how far each went."""
         shifts = self.centers.move_to(points, self.frame, changed)
-        self._shifts += shifts
+        self._shifts = shifts if self._shifts is self._still else self._shifts + shifts
         return shifts
 
     def converge(self, max_iter: int | None = None) -> None:
@@ -100,7 +105,7 @@ class Run:
             if self._empty:
                 refill(source, self.centers, self.totals, self.labels)
             shifts = self.move(clusters.means, clusters.changed)
-            movement = float(np.add.reduce(shifts))
+            movement = add_up(shifts)
             self.converged = moved == 0 or self._has_settled(shifts, movement)
             inertia = reported_inertia(self.inertia, cosine=source.cosine)
             seconds = time.perf_counter() - began
@@ -116,16 +121,14 @@ class Run:
         tol, epsilon = self.options.tol, self.options.epsilon
         if epsilon is not None:
             return movement < epsilon
-        if movement * movement > tol * self.problem.variance * len(
-            shifts
-        ):  # rules most out cheaply
-            return False
+        if movement * movement > tol * self.problem.variance * len(shifts):
+            return False  # most iterations end here, cheaply
         squares = shifts * shifts
         # Far rows inflate the variance, so the update must also have gained little.
-        gain = (squares * self.totals.clusters.weights).sum()
-        if gain > 10 * tol * self.inertia or squares.sum() > tol * self.problem.variance:
+        square, gain = add_up(squares), add_up(squares * self.totals.clusters.weights)
+        if square > tol * self.problem.variance or gain > 10 * tol * self.inertia:
             return False
-        return bool(squares.sum() <= tol * self._variance_without_outliers())
+        return bool(square <= tol * self._variance_without_outliers())
 
     def _variance_without_outliers(self) -> float:
         """Leaves out light clusters that lie a thousand times farther out than the rest spread."""

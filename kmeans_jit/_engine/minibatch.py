@@ -3,17 +3,16 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.rows import Array, frozen
-from .._kernels.sums import EVERY_CLUSTER, NO_LABELS, accumulate
+from .._kernels.rows import EVERY_CLUSTER, Array, frozen
+from .._kernels.sums import NO_LABELS, accumulate
 from .._sources import open_source
 from .._sources.base import Block
 from .._sources.local import LocalSource
-from .._strategies.lloyd import label_rows
+from .._strategies.lloyd import Lloyd, label_rows
 from . import apply
 from .loop import Iteration, Outcome, Run, notify, reported_inertia
 from .options import MiniBatchOptions, Options
@@ -25,7 +24,7 @@ from .totals import Totals
 
 Draw = Callable[[int], Array]
 
-_ROWS_SMOOTHED_PER_CLUSTER = 2000  # a mean of this many rows gains nothing from more
+_ROWS_SMOOTHED_PER_CLUSTER = 250  # a longer memory makes a longer run, for very little gain
 
 
 def local_rows(problem: Problem, what: str) -> LocalSource:
@@ -127,9 +126,9 @@ def fit_in_batches(problem: Problem, options: Options, rng: np.random.RandomStat
             means.reassign(draw, size)
 
         movement = float(np.add.reduce(shifts))
-        if step > 1:  # the first measures only the start
-            smoothed = squares if step == 2 else smoothed + smoothing * (squares - smoothed)
-            lowest, idle = (smoothed, 0) if smoothed < lowest else (lowest, idle + 1)
+        smoothed = squares if step == 1 else smoothed + smoothing * (squares - smoothed)
+        lowest, idle = (smoothed, 0) if smoothed < lowest else (lowest, idle + 1)
+        if step > 1:
             converged = batch.max_no_improvement is not None and idle >= batch.max_no_improvement
             if options.epsilon is not None:
                 converged |= movement < options.epsilon
@@ -148,7 +147,7 @@ def fit_in_batches(problem: Problem, options: Options, rng: np.random.RandomStat
 
 def _label_all(problem: Problem, centers: Array, options: Options) -> Outcome:
     """Assign every row, and move centres that get none to the farthest rows."""
-    run = Run(problem, centers, replace(options, algorithm="lloyd"))
+    run = Run(problem, centers, options, Lloyd(keep_codes=False))
     source, before = problem.source, math.inf
     while True:
         run.assign()

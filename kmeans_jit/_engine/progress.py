@@ -18,4 +18,6 @@ def tracked(
     from tqdm import tqdm
 
     stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # Jupyter paints stderr red
-    return tqdm(iter(items) if open_ended else items, what, leave=False, delay=_QUIET_SECONDS, file=stream)
+    return tqdm(
+        iter(items) if open_ended else items, what, leave=False, delay=_QUIET_SECONDS, file=stream
+    )

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.rows import Array, measure_rows, read_cost
-from .._kernels.sums import EVERY_CLUSTER, accumulate
+from .._kernels.rows import EVERY_CLUSTER, Array, measure_rows, read_cost
+from .._kernels.sums import accumulate
 from .._sources.base import Block, Source
 from .totals import Totals
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._kernels.box_trials import Nearest, adopt_in_boxes, weigh_in_boxes
 from .._kernels.boxes import BOX, CRATE, boxes_of, crate_grain
 from .._kernels.centers import Centers, round_up
 from .._kernels.codes import for_tiles
-from .._kernels.rows import CHUNK, NOTHING, Array, DenseRows, frozen, read_cost
+from .._kernels.rows import CHUNK, Array, DenseRows, add_up, frozen, read_cost
 from .._kernels.tiles import tile_bytes, tile_cost
 from .._kernels.trials import adopt_trial, find_safe_radii, locate, sum_marked_chunks, weigh_trials
 from .._kernels.vectors import TILE
@@ -20,6 +21,7 @@ from .progress import tracked
 from .survey import Problem
 
 SEEDING_STATE = ("nearest", "owners", "masks", "potentials", "placed nearest", "farthest")
+_NO_RADII = np.empty(0)
 _TIE = 1e-13  # potentials this close differ only by rounding, and the first trial wins
 _LEAST_ROWS_TO_PRUNE = 4096
 
@@ -42,7 +44,8 @@ def random_rows(problem: Problem, count: int, rng: np.random.RandomState) -> Arr
         else:
             drawn = draw(source, source.map(_weigh_all_but, chosen), uniforms)
         chosen = np.array(list(dict.fromkeys(chosen.tolist() + drawn.tolist())))
-    source.forget(*SEEDING_STATE)
+    if not problem.unweighted:
+        source.forget(*SEEDING_STATE)
     return chosen
 
 
@@ -111,14 +114,14 @@ def greedy_kmeans_plusplus(
     potentials = source.map(adopt, trials, 0, 0)
 
     for seed in tracked(range(1, k), "Seeding", verbose):
-        if not any(potential for _, potential in potentials):
+        if not any(map(itemgetter(1), potentials)):
             break  # every row is a seed already, so the rest repeat the first
         drawn = draw(source, potentials, uniforms[seed - 1])
         trials.move_to(source.fetch(drawn), frame)
         if in_boxes:
             gains = source.map(_weigh_in_boxes, trials, problem.weight)
         else:
-            radii = _safe_radii(seeds[:seed], trials) if prunes else NOTHING.copy()
+            radii = _safe_radii(seeds[:seed], trials) if prunes else _NO_RADII
             gains = source.map(_weigh, trials, radii, problem.weight, coded)
         best = _best_trial(source, trials, sum(gains[1:], gains[0]).tolist())
         potentials = source.map(adopt, trials, best, seed)
@@ -156,7 +159,7 @@ def _weigh(block: Block, trials: Centers, radii: Array, weight: float, coded: bo
     scratch = tile_bytes(rows, trials) + 8 * chunk + 8 * (count + 4) * TILE
     per_row = (state["nearest"], state["owners"], state["masks"])
     weigh_trials(len(gains), cost, scratch, rows, trials, chunk, *per_row, radii, weight, gains)
-    return np.add.reduce(gains)
+    return gains[0] if len(gains) == 1 else np.add.reduce(gains)
 
 
 def _adopt(block: Block, trials: Centers, trial: int, seed: int) -> tuple[int, float]:
@@ -176,7 +179,7 @@ def _adopt(block: Block, trials: Centers, trial: int, seed: int) -> tuple[int, f
         *(rows, trials.exact, trials.squares, trial, seed, chunk, nearest, owners),
         *(masks, sums),
     )
-    return block.start, float(np.add.reduce(sums))
+    return block.start, add_up(sums)
 
 
 def _nearest_in_boxes(block: Block) -> Nearest:
@@ -212,4 +215,4 @@ def _adopt_in_boxes(
     )
     sums = nearest.potentials
     sum_marked_chunks(len(sums), CHUNK / 2, 0, CHUNK, nearest.by_row, block.weights, sums, grain=8)
-    return block.start, float(np.add.reduce(sums))
+    return block.start, add_up(sums)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from .._kernels.rows import Array
+from .._kernels.rows import EVERY_CLUSTER, Array, add_up
 from .._kernels.sums import (
-    EVERY_CLUSTER,
     NO_LABELS,
     STALE_UNIT,
     Clusters,
@@ -62,7 +61,7 @@ class Totals:
 
     @property
     def inertia(self) -> float:
-        return float(np.add.reduce(self.clusters.inertias))
+        return add_up(self.clusters.inertias)
 
 
 def add_block(block: Block, lanes: Array, anchors: Array, labels: str | None, only: Array) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .launch import Kernel
-from .rows import Array
+from .rows import EVERY_CLUSTER, Array
 from .vectors import convert, load, splat, store, total
 
 PANEL = 4  # centres that a tile scores at once
@@ -69,11 +69,10 @@ class Centers(NamedTuple):
         centers.move_to(points, frame)
         return centers
 
-    def move_to(self, points: Array, frame: Frame, changed: Array | None = None) -> Array:
+    def move_to(self, points: Array, frame: Frame, changed: Array = EVERY_CLUSTER) -> Array:
         """Move the `changed` centres (by default all) and return how far each went."""
         k, d = points.shape
         shifts = np.zeros(k)
-        changed = np.ones(k, np.bool_) if changed is None else changed
         _move(k, 3 * d + 20, 0, self, points, changed, frame.sparse, shifts, grain=16)
         return shifts
 
@@ -96,7 +95,7 @@ def _move(
     exact, packed, origin = centers.exact, centers.packed, centers.origin
     d = points.shape[1]
     for j in range(start, stop):
-        if not changed[j]:
+        if len(changed) and not changed[j]:
             continue
         shift, square, norm = splat(0.0, 8), splat(0.0, 8), splat(0.0, 8)
         shift_tail = square_tail = norm_tail = 0.0

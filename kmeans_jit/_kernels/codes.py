@@ -47,6 +47,7 @@ LENGTH = 32700
 MOST_COLUMNS = 16384  # beyond this the blur outgrows what the bounds allow for
 SHORTEST = 1e-12  # in the frame; a shorter point is coded as if it had this length
 _ARITHMETIC_ERROR = 3e-6  # the float32 roundings in framing, fitting and scoring, whatever d is
+_LEAST_CENTERS_IN_PASSING = 48
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 
 
@@ -63,10 +64,6 @@ def repays_keeping(n: int, d: int) -> bool:
     return FAST_WORD_PRODUCTS and 8 <= d <= MOST_COLUMNS and n * d >= 200_000
 
 
-def _repays_in_passing(n: int, d: int, k: int) -> bool:
-    return repays_keeping(n * k // 64, d) and k >= 48 and d >= 16 and n >= 2 * k
-
-
 class _Kept(NamedTuple):
     codes: Codes
     origin: Array
@@ -81,16 +78,17 @@ def for_tiles(
     With a `state` the rows are coded, once, and kept there. Without one, tiles code the rows as
     they go if there are enough centres to repay it.
     """
-    if not isinstance(rows, DenseRows):
+    k = len(centers.squares)
+    if (state is None and k < _LEAST_CENTERS_IN_PASSING) or not isinstance(rows, DenseRows):
         return rows, centers
-    (n, d), k = rows.values.shape, len(centers.squares)
+    n, d = rows.values.shape
     if state is not None:
         kept = state.get("codes")
         if not (kept and kept.scale == centers.scale and (kept.origin == centers.origin).all()):
             state.pop("codes", None)
             kept = state["codes"] = _Kept(_encoded(rows, centers, n), centers.origin, centers.scale)
         codes = kept.codes
-    elif _repays_in_passing(n, d, k):
+    elif d >= 16 and n >= 2 * k and repays_keeping(n * k // 64, d):
         codes = Codes(np.empty((0, words_per_row(d)), np.int32), np.empty((0, 2), np.float32))
     else:
         return rows, centers

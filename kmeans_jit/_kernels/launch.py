@@ -58,8 +58,11 @@ def _usable_cores() -> int:
 
 def thread_count(cost: float) -> int:
     """How many threads a job of this cost gets."""
-    requested = _requested_threads.get()
-    if cost < _PARALLEL_COST or requested == 1 or threads_are_unsafe():
+    if (
+        cost < _PARALLEL_COST
+        or (requested := _requested_threads.get()) == 1
+        or threads_are_unsafe()
+    ):
         return 1
     if requested is None:
         outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()

@@ -28,6 +28,7 @@ Array = np.ndarray[Any, Any]
 CHUNK = 1024  # rows that are summed together, whatever the thread count
 NOTHING = np.empty(0)
 NOTHING.flags.writeable = False
+EVERY_CLUSTER = np.empty(0, np.bool_)  # in place of a mask that is all true
 
 
 class DenseRows(NamedTuple):
@@ -74,9 +75,14 @@ def frozen(array: Array) -> Array:
     return view
 
 
+def add_up(values: Array) -> float:
+    """The sum of a vector. For a short one, NumPy's call would cost more than the adding."""
+    return sum(values.tolist(), 0.0) if len(values) < 50 else float(np.add.reduce(values))
+
+
 def read_cost(rows: Rows) -> float:
     """The number of values stored for an average row."""
-    if not isinstance(rows, SparseRows):
+    if type(rows) is not SparseRows:
         return rows.values.shape[1]
     return 2 * (rows.starts[-1] - rows.starts[0]) / max(len(rows.starts) - 1, 1)
 

@@ -48,7 +48,6 @@ TOUCHED = 7
 STATISTICS = 8
 
 NO_LABELS = np.empty(0, np.int32)
-EVERY_CLUSTER = np.empty(0, np.bool_)
 
 _LEAD = 8  # rows that are fetched ahead
 _CANCELLATION = 1e4  # sums that have lost more than this factor to cancellation are rebuilt

@@ -25,6 +25,7 @@ from .rows import (
     exact_distance,
     prefetch_row,
     read_cost,
+    read_eight,
     read_one,
     scale_of,
     span,
@@ -82,10 +83,9 @@ class Tile(NamedTuple):
 
 
 def tile_bytes(rows: Rows, centers: Centers) -> int:
-    k, d = len(centers.norms), len(centers.origin)
-    columns = k if isinstance(rows, SparseRows) else TILE * (d + 8)
-    size = (columns + TILE * k) * centers.norms.itemsize + 4 * k + 36 * TILE
-    return size + (_coding_bytes(d) if isinstance(rows, CodedRows) else 0)
+    k, d, layout = len(centers.norms), len(centers.origin), type(rows)
+    size = 8 * (TILE * k + k + 5 * TILE + (k if layout is SparseRows else TILE * (d + 8)))
+    return size + _coding_bytes(d) if layout is CodedRows else size
 
 
 @register_jitable
@@ -344,15 +344,22 @@ def _score_sparse(rows: SparseRows, centers: Centers, tile: Tile) -> Any:
     zero = tile.scores.dtype.type(0)
     for lane in range(TILE):
         row = at(tile.ids, lane)
+        prefetch_row(rows, at(tile.ids, lane + 2))
         for j in range(0, k - k % 64, 64):
             store(tile.columns, j, _sparse_panel(rows, row, centers, j, splat(zero, 64)))
-        for j in range(k - k % 64, k, 8):
+        for j in range(k - k % 64, k - k % 64 % 24, 24):
+            store(tile.columns, j, _sparse_panel(rows, row, centers, j, splat(zero, 24)))
+        for j in range(k - k % 64 % 24, k, 8):
             store(tile.columns, j, _sparse_panel(rows, row, centers, j, splat(zero, 8)))
         for j in range(k):
             put(tile.scores, j * TILE + lane, at(tile.columns, j))
         start, stop = span(rows, row)
-        multiplier, square = centers.scale * scale_of(rows, row), 0.0
-        for index in range(start, stop):
+        multiplier, squares = centers.scale * scale_of(rows, row), splat(0.0, 8)
+        for index in range(start, stop - 7, 8):
+            values = read_eight(rows.values, index) * multiplier
+            squares = multiply_add(values, values, squares)
+        square = total(squares)
+        for index in range(stop - (stop - start) % 8, stop):
             square += (read_one(rows.values, index) * multiplier) ** 2
         put(tile.multipliers, lane, square)
     return convert(load(tile.multipliers, 0, TILE), tile.scores)

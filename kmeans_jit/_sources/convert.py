@@ -84,7 +84,7 @@ class Reading(NamedTuple):
 
 
 def _numbers(rows: Rows) -> Array:
-    return rows.values.view(np.float16) if rows.values.dtype == np.uint16 else rows.values
+    return rows.values.view(np.float16) if rows.values.itemsize == 2 else rows.values
 
 
 def stored_values(rows: Rows) -> tuple[Array, Callable[[int], tuple[int, int]]]:

@@ -8,6 +8,8 @@ from .._kernels import boxes, codes
 from .._kernels.centers import Centers
 from .._kernels.rows import Array, Rows
 
+_LEAST_CENTERS_FOR_BOXES = {1: 4, 2: 4, 3: 10, 4: 32, 5: 400}  # by the number of columns
+
 
 class Shape(NamedTuple):
     """All that may steer a choice of method. `beside` is the bytes that a row needs for more."""
@@ -20,8 +22,8 @@ class Shape(NamedTuple):
     room: float  # bytes for each row's bounds and working copies
 
     def keeps_codes(self, beside: float = 0) -> bool:
-        fits = codes.bytes_per_row(self.d) + beside <= self.room
-        return fits and not self.sparse and codes.repays_keeping(self.n, self.d)
+        repays = codes.repays_keeping(self.n, self.d) and not self.sparse
+        return repays and codes.bytes_per_row(self.d) + beside <= self.room
 
     def fits_boxes(self, beside: float = 0) -> bool:
         plain = self.d <= boxes.MOST_COLUMNS and not (self.sparse or self.cosine)
@@ -32,8 +34,11 @@ class Shape(NamedTuple):
 
     def prefers_boxes(self, k: int) -> bool:
         """Boxes get coarser with each column, so they need more centres to beat the tiles."""
-        least = {1: 4, 2: 4, 3: 10, 4: 32, 5: 400}.get(self.d, math.inf)
-        return self.n >= 8000 and k >= least and self.fits_boxes()
+        return (
+            self.n >= 8000
+            and k >= _LEAST_CENTERS_FOR_BOXES.get(self.d, math.inf)
+            and self.fits_boxes()
+        )
 
 
 class RowState(Protocol):

@@ -265,7 +265,9 @@ def _list_survivors(
 
     Returns where they end, or -1 if the tile would be faster, and the lowest other bound.
     """
-    units = (at(state.uppers, row) + np.float32(plan.margin)) * np.float32(1 / plan.unit) + np.float32(1)
+    units = (at(state.uppers, row) + np.float32(plan.margin)) * np.float32(
+        1 / plan.unit
+    ) + np.float32(1)
     if not units < _FAR:
         return -1, np.float32(0)
     listed, end, others = batch.pair_centers, first, splat(np.uint16(_FAR), SWEEP)

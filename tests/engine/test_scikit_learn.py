@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 
 import kmeans_jit as kj
 
-ESTIMATORS = [kj.KMeans(2, n_init=2, max_iter=5)]
+ESTIMATORS = [kj.KMeans(2, n_init=2, max_iter=5), kj.MiniBatchKMeans(2, max_iter=5, batch_size=10)]
 
 
 def excused(_):
