@@ -221,11 +221,13 @@ class DaskSource(Source):
         (empty,) = self._scheduler.run(list(parts.values()), [sample])
         self.forget(name)
 
-        title, start, graph = unique_name(name.split()[-1]), 0, {}
+        # The tasks below hold these too, since a DataFrame made from the array drops such entries.
+        graph = {part.key: self._scheduler.hand_over(part) for part in parts.values()}
+        title, start = unique_name(name.split()[-1]), 0
         for line, height in enumerate(self._heights):
             home = int(self._starts.searchsorted(start, "right")) - 1
             key, skip = (title, line, *(0,) * (empty.ndim - 1)), start - self._blocks[home].start
-            graph[key] = Task(key, steps.cut, self._scheduler.hand_over(parts[home]), skip, height)
+            graph[key] = Task(key, steps.cut, graph[parts[home].key], skip, height)
             start += height
         chunks = (tuple(self._heights), *((size,) for size in empty.shape[1:]))
         return dask.array.Array(graph, title, chunks, meta=empty)
