@@ -213,7 +213,7 @@ PARTS = {
 @click.option("--rounds", default=3, show_default=True, help="Turns each; the best counts.")
 def main(names: tuple[str, ...], folder: str | None, scale: float, rounds: int) -> None:
     """Run the named parts, by default all."""
-    warnings.simplefilter("ignore", FutureWarning)
+    warnings.simplefilter("ignore", FutureWarning)  # dask-ml's
     click.echo(f"{hardware()}\n")
     for name in names or PARTS:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:

@@ -87,7 +87,7 @@ class _CopyOnUse(dict[str, Any]):
         return super().pop(name, *default)
 
 
-def _restored(rows: Rows, chunk: Any) -> Rows:
+def _restored(rows: Any, chunk: Any) -> Rows:
     if chunk is not None:
         rows = rows._replace(values=Reading().rows(chunk, None).values)
     # A journey between workers can change the flags, for which Numba would compile again.
