@@ -2,13 +2,11 @@
 
 import contextlib
 import csv
-import datetime
 import gzip
 import io
 import itertools
-import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,18 +18,11 @@ from .destinations import STANDARD_STREAM
 from .reading.dataset import Dataset
 from .reading.encoding import encode
 from .reading.identifiers import earlier_output
-from .reading.numbers import read_numbers
+from .reading.numbers import UNIT, read_numbers
 from .reading.table import Table, by_position
 
-_STREAMED_ROWS = 2**20
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS, _SHEET_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
+_STREAMED_ROWS, _ENCODED_ROWS = 2**20, 2**17
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
-_TIME_FORMATS = {
-    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
-    datetime.date: "yyyy-mm-dd",
-    datetime.time: "hh:mm:ss",
-    datetime.timedelta: "[h]:mm:ss",
-}
 
 
 class Piece(NamedTuple):
@@ -57,7 +48,8 @@ class Writer:
         if replaced:
             dataset.notes.append("The output replaces the earlier cluster and distance columns.")
         if self._added != ["cluster", "distance"]:
-            dataset.notes.append(f"To spare the file's own, the new columns are {self._added}.")
+            added = " and ".join(self._added)
+            dataset.notes.append(f"To spare the file's own, the new columns are called {added}.")
         if self._suffix not in _SEPARATORS:
             self._check_typed_output()
 
@@ -79,16 +71,13 @@ class Writer:
                 f"{table.source} is not all UTF-8, so its text cannot go into {self._suffix}. "
                 "Name its encoding, as in --encoding cp1252, or write a .csv file."
             )
-        if self._suffix == ".xlsx" and (
-            dataset.n_rows > _SHEET_ROWS or len(self._columns) + 2 > _SHEET_COLUMNS
-        ):
-            raise ValueError(
-                f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns at most. "
-                "Write a .csv or .parquet file."
-            )
+        if self._suffix == ".xlsx":
+            from .sheets import check_sheet_size
+
+            check_sheet_size(dataset.n_rows, len(self._columns) + 2)
 
     def write(self, labels: Any, distances: Any) -> None:
-        pieces = labelled_pieces(self._dataset, labels, distances)
+        pieces = _labelled_pieces(self._dataset, labels, distances)
         with contextlib.ExitStack() as stack:
             file: Any = sys.stdout.buffer
             if self._path != STANDARD_STREAM:
@@ -105,7 +94,7 @@ class Writer:
             else:
                 self._write_sheet(file, frame)
 
-    def _joined(self, piece: Piece, convert: Any) -> pl.DataFrame:
+    def _joined(self, piece: Piece, convert: Callable[[Any, int], pl.Series]) -> pl.DataFrame:
         cells = [convert(piece.table, column) for column in self._columns]
         return by_position(pl.DataFrame([*cells, *piece.added]))
 
@@ -121,8 +110,8 @@ class Writer:
         if table is not None and separator == ",":
             own = ";" if self._suffix == ".csv" else ";\t|"
             separator = next((mark for mark in own if mark == table.separator), separator)
-        header = io.StringIO("\ufeff" * (table is not None and table.byte_order_mark))
-        header.seek(0, io.SEEK_END)
+        header = io.StringIO()
+        header.write("\ufeff" * (table is not None and table.byte_order_mark))
         csv.writer(header, delimiter=separator, lineterminator="\n").writerow(self._header())
         file.write(encode(header.getvalue()))
         style: Any = {
@@ -131,7 +120,7 @@ class Writer:
             "decimal_comma": decimal_comma,
         }
         for piece in pieces:
-            for frame in self._joined(piece, _flat).iter_slices(_STREAMED_ROWS // 8):
+            for frame in self._joined(piece, _flat).iter_slices(_ENCODED_ROWS):
                 if piece.table is not None and piece.table.stray_bytes:
                     file.write(encode(frame.write_csv(**style)))
                 else:
@@ -140,48 +129,17 @@ class Writer:
                     file.write(buffer.getbuffer())
 
     def _write_sheet(self, file: Any, frame: pl.DataFrame) -> None:
-        import xlsxwriter
+        from .sheets import write_sheet
 
         table = self._dataset.table
         rows: Iterable[tuple[Any, ...]] = frame.iter_rows()
         if table is not None and table.sheet_rows is not None:
             pairs = zip(table.sheet_rows, frame[:, -2:].iter_rows(), strict=True)
             rows = ((*(own[at] for at in self._columns), *added) for own, added in pairs)
-        buffer = io.BytesIO()
-        with xlsxwriter.Workbook(
-            buffer, {"constant_memory": True, "remove_timezone": True}
-        ) as book:
-            sheet = book.add_worksheet("clusters")
-            sheet.freeze_panes(1, 0)
-            times = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
-            for line, row in enumerate(itertools.chain([self._header()], rows)):
-                for column, value in enumerate(row):
-                    _write_cell(sheet, line, column, value, times)
-        file.write(buffer.getbuffer())
+        write_sheet(file, itertools.chain([self._header()], rows))
 
 
-def _write_cell(sheet: Any, line: int, column: int, value: Any, times: dict[Any, Any]) -> None:
-    """Each kind has its own call, so that no text is taken for a formula or a link."""
-    if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
-        return
-    if isinstance(value, bool):
-        sheet.write_boolean(line, column, value)
-    elif type(value) in times:
-        midnight = isinstance(value, datetime.datetime) and value.time() == datetime.time()
-        sheet.write_datetime(line, column, value, times[datetime.date if midnight else type(value)])
-    elif (isinstance(value, float) and math.isfinite(value)) or (
-        isinstance(value, int) and abs(value) < 10**_SHEET_DIGITS
-    ):
-        sheet.write_number(line, column, value)
-    elif len(text := str(value)) > _SHEET_CHARACTERS:
-        raise ValueError(f"Row {line} has a cell too long for a sheet. Write a .csv file.")
-    elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would copy it as markup
-        sheet.write_rich_string(line, column, text[0], text[1], text[2:])
-    else:
-        sheet.write_string(line, column, text)
-
-
-def labelled_pieces(dataset: Dataset, labels: Any, distances: Any) -> Iterator[Piece]:
+def _labelled_pieces(dataset: Dataset, labels: Any, distances: Any) -> Iterator[Piece]:
     """Labels and distances beside the file's rows, with nulls for the rows that have none."""
     if dataset.parts is not None:
         spans = ((part.table, part.kept, len(part.X)) for part in dataset.parts())
@@ -222,4 +180,4 @@ def _typed(table: Table, column: int) -> pl.Series:
     numbers = pl.Series(cells.name, values, nan_to_null=True)
     if len(unreadable) or not (column in table.measured or numbers.cast(pl.String).equals(cells)):
         return cells
-    return cells if cells.str.contains(r"^\s*0[0-9]|[^-+0-9.,eE\s]*[$€£¥₹%]").any() else numbers
+    return cells if cells.str.contains(rf"^\s*0[0-9]|{UNIT}").any() else numbers

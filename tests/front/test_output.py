@@ -73,6 +73,11 @@ def test_text_in_a_sheet_stays_text(command, file):
     assert [cell.value for cell in sheet[2]] == ["=1+1", 0.5, 0, 2.5]
 
 
+def test_more_rows_than_a_sheet_holds_are_refused(command):
+    np.save("in.npy", np.zeros(2**20, np.uint8))
+    assert "1,048,575 rows" in command.error("fit", "in.npy", "-k", 1, "--out", "out.xlsx")
+
+
 def test_a_workbook_keeps_the_types_of_its_cells(command):
     book, row = openpyxl.Workbook(), [datetime.datetime(2024, 1, 5, 9), True, "12", 1.5]
     for values in (["when", "flag", "zip code", "x"], row, row):

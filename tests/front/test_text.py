@@ -186,7 +186,7 @@ def test_every_column_under_a_line_of_sizes_is_data(parse):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("K=2,D=2,N=3\n1 2\n3\n5 6\n", "line 3, has 1 values, but D=2"),
+        ("K=2,D=2,N=3\n1 2\n3\n5 6\n", "line 3, has 1 value, but D=2"),
         ("K=2,D=2,N=3\n1 2\n\n3 4 5\n5 6\n", "line 4, has 3 values, but D=2"),
         ("K=2,D=2,N=3\n1 2\n3 4\n", "line 1, says N=3, but 2 rows follow: the last is line 3"),
         ("K=2,D=2,N=1\n1 2\n3 4\n", "first extra one is line 3"),

@@ -16,8 +16,9 @@ from .choosing import Choice, Gaps, choose, extract, judge_gaps
 from .dataset import Dataset, Request
 from .features import Features
 from .parquet import read_parquet, scan_parquet
+from .sized import states_sizes
 from .table import Table
-from .text import Dialect, parse_text, states_sizes
+from .text import Dialect, parse_text
 
 PART_BYTES = 64 * 2**20
 

@@ -11,7 +11,7 @@ MISSING_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", ".", "\\n"]
 )
 
-_MINUS, _UNIT = "\N{MINUS SIGN}", "[$€£¥₹%]"
+_MINUS, UNIT = "\N{MINUS SIGN}", "[$€£¥₹%]"
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _GROUPING = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 _NUMBER = {
@@ -21,7 +21,7 @@ _NUMBER = {
     )
     for mark, grouping in _GROUPING.items()
 }
-_ANY_NUMBER = rf"\s*-?(?:{_UNIT}\s*)?(?:{_NUMBER['.']}|{_NUMBER[',']}|\+?inf)(?:\s*{_UNIT})?\s*"
+_ANY_NUMBER = rf"\s*-?(?:{UNIT}\s*)?(?:{_NUMBER['.']}|{_NUMBER[',']}|\+?inf)(?:\s*{UNIT})?\s*"
 _AMBIGUOUS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"
 _VOTERS_PER_COLUMN = 1000
 
@@ -42,7 +42,7 @@ def decimal_mark(cells: pl.DataFrame, separator: str | None) -> str | None:
     if separator != ";" and not len(_numbers_with(cells, ",")):
         return "."
     voters = pl.concat([_numbers_with(cells, ","), _numbers_with(cells, ".")])
-    voters = voters.str.replace_all(_UNIT, "").str.strip_chars()
+    voters = voters.str.replace_all(UNIT, "").str.strip_chars()
     point, comma = (voters.str.contains(f"^{_NUMBER[mark]}$") for mark in ".,")
     for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
     if for_point >= max(for_comma, 1):
@@ -92,7 +92,7 @@ def _parse(text: pl.Series, mark: str) -> pl.Series:
 
 def _without_unit(text: pl.Series) -> pl.Series:
     """Remove a sign such as $ or % that most cells share. The rest are on another scale."""
-    units = text.str.extract(f"({_UNIT})").drop_nulls()
+    units = text.str.extract(f"({UNIT})").drop_nulls()
     if 2 * len(units) <= text.count():
         return text
     unit = re.escape(units.mode().sort()[0])

@@ -1,4 +1,4 @@
-"""Reads CSV, TSV and whitespace-separated text, and the format that starts K=3,D=2,N=15."""
+"""Reads CSV, TSV and whitespace-separated text, gzipped or not."""
 
 import gzip
 import io
@@ -13,6 +13,7 @@ from ..._kernels.memory import physical_memory
 from .dataset import Request
 from .encoding import decode, has_stray_bytes
 from .layout import Layout, Record, cut_out, find_layout, sample, usual_width
+from .sized import sized_table, states_sizes
 from .splitting import (
     SPACES,
     UNIT_SEPARATOR,
@@ -22,13 +23,10 @@ from .splitting import (
     respace,
     split,
 )
-from .table import Table, filled_rows
+from .table import Table
 
-_SIZE = re.compile(r"([kdn])\s*=\s*([0-9]{1,18})", re.IGNORECASE)
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n])"?[,;]*(?=\n)', re.IGNORECASE)  # Excel's hint
 _BYTES_PER_BYTE = 8  # of memory, for the text, its cells and their numbers
-
-states_sizes = re.compile(r'\s*("?[kdn][ \t]*=(?:.*=.*|[\d \t,;"]*(?=\n)))', re.IGNORECASE).match
 
 
 class Dialect(NamedTuple):
@@ -86,7 +84,7 @@ def parse_text(
     if known is not None:
         table = _cut(respace(text) if known.spaced else text, known, request)
     elif sizes := states_sizes(text):
-        table = _sized_table(text, sizes, request)
+        table = sized_table(text, sizes, request)
     else:
         table, dialect = _delimited_table(text, request)
     table.byte_order_mark, table.stray_bytes = marked, has_stray_bytes(text)
@@ -149,38 +147,3 @@ def _check_no_row_is_short(table: Table, text: str, separator: str, lines: np.nd
                 f"{table.place(short[0])}, has only {fields[short[0]]} of the table's {needed} "
                 "values. Complete or remove that line."
             )
-
-
-def _sized_table(text: str, first: re.Match[str], request: Request) -> Table:
-    request.refuse("a file that starts with K=,D=,N=", "header", "separator")
-    line = text.count("\n", 0, first.end()) + 1
-    sizes = {name.upper(): int(value) for name, value in _SIZE.findall(first[1])}
-    leftover = _SIZE.sub("", first[1]).strip(' \t,;"')
-    if leftover or len(sizes) != first[1].count("=") or 0 in sizes.values():
-        raise ValueError(
-            f"{request.name}, line {line}: expected sizes of at least 1, as in K=3,D=2,N=15, "
-            f"but found {first[1][:60]!r}."
-        )
-    body = "\n" * (line - 1) + text[first.end() :]
-    semicolons = ";" in body
-    body = respace(body, ";" if semicolons or request.decimal == "," else ",")
-    fields = count_fields(body, UNIT_SEPARATOR, np.arange(1, body.count("\n") + 1))
-    if not (head := sample(records(body, UNIT_SEPARATOR, request.name))):
-        raise ValueError(f"{request.name} has no rows under the sizes on line {line}.")
-    d = sizes.get("D", len(head[0].cells))
-    grid, lines = split(body, UNIT_SEPARATOR, int(fields.max()), request)
-    rows = lines[filled_rows(grid)]
-    if len(wrong := rows[fields[rows - 1] != d]):
-        raise ValueError(
-            f"{request.name}, line {wrong[0]}, has {fields[wrong[0] - 1]} values, but D={d}."
-        )
-    if (n := sizes.get("N", len(rows))) != len(rows):
-        where = f"the first extra one is line {rows[n]}" if n < len(rows) else ""
-        raise ValueError(
-            f"{request.name}, line {line}, says N={n}, but {len(rows)} rows follow: "
-            f"{where or f'the last is line {rows[-1]}'}."
-        )
-    table = cut_out(request, grid, lines, Layout(None, line + 1, d, 0))
-    table.k, table.only_measurements = sizes.get("K"), True
-    table.separator = ";" if semicolons else None
-    return table
