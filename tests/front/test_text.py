@@ -203,6 +203,13 @@ def test_sizes_that_disagree_with_the_rows(parse, text, message):
         parse(text)
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_text_too_large_for_memory_is_refused(parse, monkeypatch, pack):
+    monkeypatch.setattr("kmeans_jit.cli.reading.text.physical_memory", lambda: 8000)
+    with pytest.raises(ValueError, match="too much for this machine"):
+        parse(pack(b"1,2\n" * 1000))
+
+
 def test_numbers_are_read_to_the_last_bit(parse):
     X = np.random.default_rng(0).normal(size=(300, 3)) * [1e-9, 1, 1e12]
     text = "".join(",".join(map(repr, row)) + "\n" for row in X.tolist())

@@ -200,7 +200,8 @@ def _side_by_side(columns: Sequence[np.ndarray], kept: np.ndarray) -> np.ndarray
     X, done = np.empty((int(kept.sum()), width), dtype), 0
     for first in range(0, len(kept), _TRANSPOSED_ROWS):
         span = slice(first, first + _TRANSPOSED_ROWS)
-        piece = np.hstack([part[span] for part in parts])[kept[span]]
-        X[done : done + len(piece)] = piece
-        done += len(piece)
+        rows = slice(None) if kept[span].all() else kept[span]
+        pieces = [part[span][rows] for part in parts]
+        np.concatenate(pieces, axis=1, out=X[done : done + len(pieces[0])])
+        done += len(pieces[0])
     return X

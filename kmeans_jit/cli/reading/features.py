@@ -30,11 +30,12 @@ class Features:
     def __init__(self, table: Table, request: Request) -> None:
         self._table, self._request = table, request
         self._columns = table.cells.get_columns()
+        plain = {} if table.typed else plain_columns(table.cells)
         self.mark = request.decimal or (
-            "." if table.typed else decimal_mark(table.cells, table.separator)
+            "." if table.typed else decimal_mark(table.cells, table.separator, plain)
         )
         table.decimal = self.mark or "."
-        self._read = {} if table.typed or self.mark == "," else plain_columns(table.cells)
+        self._read = {} if self.mark == "," else plain
 
     def numbers(self, column: int) -> Numbers:
         if column not in self._read:

@@ -1,7 +1,7 @@
 """Numbers as people type them: 1234.5, 1,234.5, 1.234,5, 1 234,5, $12 and 12%."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,11 +37,13 @@ class Numbers(NamedTuple):
     unreadable: np.ndarray  # row numbers
 
 
-def decimal_mark(cells: pl.DataFrame, separator: str | None) -> str | None:
+def decimal_mark(cells: pl.DataFrame, separator: str | None, plain: Container[int]) -> str | None:
     """The mark that the file's numbers show, or None if one like 1,234 could be read both ways."""
-    if separator != ";" and not len(_numbers_with(cells, ",")):
+    others = cells.select(name for column, name in enumerate(cells.columns) if column not in plain)
+    with_comma = _numbers_with(others, ",")
+    if separator != ";" and not len(with_comma):
         return "."
-    voters = pl.concat([_numbers_with(cells, ","), _numbers_with(cells, ".")])
+    voters = pl.concat([with_comma, _numbers_with(cells, ".")])
     voters = voters.str.replace_all(UNIT, "").str.strip_chars()
     point, comma = (voters.str.contains(f"^{_NUMBER[mark]}$") for mark in ".,")
     for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
@@ -54,7 +56,7 @@ def decimal_mark(cells: pl.DataFrame, separator: str | None) -> str | None:
 def _numbers_with(cells: pl.DataFrame, mark: str) -> pl.Series:
     marked = pl.all().filter(pl.all().str.contains(mark, literal=True))
     found = cells.select(marked.head(_VOTERS_PER_COLUMN).implode())
-    voters = pl.concat([column[0] for column in found])
+    voters = pl.concat([pl.Series(dtype=pl.String), *(column[0] for column in found)])
     return voters.filter(voters.str.contains(f"^{_ANY_NUMBER}$"))
 
 

@@ -82,7 +82,8 @@ def filled_rows(cells: pl.DataFrame) -> np.ndarray:
     for column in cells:
         if not len(blank):
             break
-        blank = blank[~filled(column.gather(blank)).to_numpy()]
+        unsettled = column if len(blank) == len(column) else column.gather(blank)
+        blank = blank[~filled(unsettled).to_numpy()]
     mask = np.ones(cells.height, bool)
     mask[blank] = False
     return mask

@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from .splitting import (
 from .table import Table
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n])"?[,;]*(?=\n)', re.IGNORECASE)  # Excel's hint
+_PIECE_BYTES = 2**22
 _BYTES_PER_BYTE = 8  # of memory, for the text, its cells and their numbers
 
 
@@ -44,18 +45,26 @@ def read_text(request: Request) -> Table:
 def _read_bytes(request: Request) -> bytes:
     limit = int(min(physical_memory() / _BYTES_PER_BYTE, 2**40))
     if request.is_stdin:
-        data = sys.stdin.buffer.read(limit + 1)
-    elif request.path.stat().st_size > limit:
+        data = _read_up_to(sys.stdin.buffer, limit)
+    elif (size := request.path.stat().st_size) > limit:
         raise _too_large(request, limit)
     else:
         with request.path.open("rb") as file:
-            data = file.read(limit + 1)
+            data = file.read() if size else _read_up_to(file, limit)  # a pipe has no size
     if data.startswith(b"\x1f\x8b"):
         with parsing(request.name, "gzipped text"), gzip.open(io.BytesIO(data)) as unpacked:
-            data = unpacked.read(limit + 1)
+            data = _read_up_to(unpacked, limit)
     if len(data) > limit:
         raise _too_large(request, limit)
     return data
+
+
+def _read_up_to(stream: Any, limit: int) -> bytes:
+    """Stops just past the limit. One `read(limit)` would reserve that much memory at once."""
+    buffer = io.BytesIO()
+    while buffer.tell() <= limit and (piece := stream.read(_PIECE_BYTES)):
+        buffer.write(piece)
+    return buffer.getvalue()
 
 
 def _too_large(request: Request, limit: int) -> ValueError:
