@@ -27,11 +27,13 @@ _RANK_BIAS = 2.5  # ranks are drawn as k × uniform ** this
 _NEARBY_SHARE, _NEARBY = 0.2, 6  # some victims are among the target's few nearest instead
 
 # In rough processor cycles.
-_SPARE_WORK = 20_000_000  # too little to notice, so a small problem may always spend it
+_SPARE_WORK = 19_000_000  # too little to notice
 _ROUND_WORK, _TRIAL_WORK = 300_000, 4_000
 _THREADED_WORK = 3_000_000  # below this, threads save less than compiling for them costs
 
-_SPARE_VISITS = 100  # for each row of the source: about as much work as a plain fit
+# Spare work stays between these numbers of visits to each row. The lower is about a plain fit's.
+_FEWEST_VISITS, _MOST_VISITS = 100, 700
+
 _NONE = np.empty(0, np.int64)
 
 
@@ -57,7 +59,8 @@ class Search:
         Some trials are always made. Further ones need spare work, of which there is more for a
         source of many rows, n, and for a higher `effort`.
         """
-        spare_work = effort * max(_SPARE_WORK, _SPARE_VISITS * n * self._row_work)
+        visit = n * self._row_work
+        spare_work = effort * min(max(_SPARE_WORK, _FEWEST_VISITS * visit), _MOST_VISITS * visit)
         k, costs = self._k, self.partition.costs
         count, tried, failed = max(8, k // 3), 0, 0
         # Regions overlap, so those around every fourth cluster cover nearly all the borders.

@@ -32,6 +32,7 @@ from .vectors import (
 )
 
 _NOISE = 1e-13  # of a squared length: what expanding a squared distance can lose
+_BY_COST = 0.625  # the share of seeds that are drawn by cost
 _MOST_SWEEPS = 30
 _HOPE = 4  # a swap is given up if this many more sweeps like the last would not repay it
 _DISSOLVE, _SEED = -2, -1  # the steps of a swap that come before its sweeps
@@ -67,9 +68,14 @@ def _choose_region(neighbours: Array, victim: int, target: int, region: Array) -
 
 @helper
 def _draw_row(partition: Partition, cluster: int, draw: float) -> int:
-    """A place among a cluster's rows, drawn by each row's share of its cost."""
-    first, left = at(partition.starts, cluster), draw * at(partition.costs, cluster)
-    place, last = first, at(partition.starts, cluster + 1) - 1
+    """A place among a cluster's rows, drawn by cost or else evenly.
+
+    Draws by cost find a small far group, but alone they would seldom split a cluster that has one.
+    """
+    first, last = at(partition.starts, cluster), at(partition.starts, cluster + 1) - 1
+    if draw >= _BY_COST:
+        return int((draw - _BY_COST) / (1 - _BY_COST) * (last - first + 1))
+    place, left = first, draw / _BY_COST * at(partition.costs, cluster)
     while place < last:
         left -= at(partition.row_costs, at(partition.members, place))
         if left < 0:
@@ -202,6 +208,9 @@ def run_trials(
             elif step == _SEED:
                 first = evicted + _draw_row(partition, target, at(trials.draws, trial))
                 last = min(first + 1, count)
+            elif step == 0:
+                # The evicted rows wait: far ones would drag the new, light cluster back to them.
+                first = evicted
             priced += last - first
             for place in range(first, last):
                 row, own = at(listed, place), np.int64(at(lanes, place))

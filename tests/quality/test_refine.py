@@ -160,3 +160,12 @@ def test_a_callback_that_stops_the_fit_stops_the_search_but_max_iter_does_not():
 def test_the_estimator_refines_too():
     X, options = grid(6, 20)[0], {"refine": True, "random_state": 0, "n_threads": 1}
     assert_same(kj.KMeans(36, **options).fit(X).result_, kj.kmeans(X, 36, **options))
+
+
+def test_a_centre_is_taken_from_outliers_that_do_not_deserve_it():
+    X = np.random.default_rng(0).standard_normal((1002, 2))
+    X[:500, 0] += 10
+    X[1000:, 1] += 60
+    options = {"init": [[5, 0], [0, 60]], "random_state": 0}
+    assert kj.kmeans(X, 2, **options).sizes.min() == 2
+    assert sorted(kj.kmeans(X, 2, refine=True, **options).sizes) == [500, 502]
