@@ -2,25 +2,23 @@
 
 A kernel is a serial function `kernel(start, stop, scratch, *args) -> int`. It handles the items
 from `start` to `stop`, may use the bytes in `scratch` freely, and must give the same result
-however the range is cut up. The launcher returns the sum of the integers.
+however the range is cut up. The launcher returns the sum of the integers, which are never negative.
 """
 
 import contextlib
 import functools
 import os
 import threading
-import types
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import numba
 import numpy as np
-from numba import prange
 
 from .compiling import compiled
 from .forking import threads_are_unsafe
-from .vectors import claim, follow, pointer_to
+from .threads import run_on_threads
 
 # Costs are rough counts of processor cycles. They steer the scheduling, never a result.
 _PARALLEL_COST = 200_000  # below this, waking threads costs more than it saves
@@ -71,20 +69,6 @@ def thread_count(cost: float) -> int:
     return min(requested, _config.NUMBA_NUM_THREADS, int(2 * cost // _PARALLEL_COST))
 
 
-_serial: Any = None  # stands for the kernel, in each copy of the function below
-
-
-def _share_out(start: int, stop: int, step: int, tally: Any, scratch: Any, args: Any) -> None:
-    shared = pointer_to(args)  # prange cannot pass nested tuples to its threads
-    for thread in prange(len(scratch)):
-        # Threads claim tasks as they come free, since pruning makes the work uneven.
-        first, count = start + claim(tally) * step, 0
-        while first < stop:
-            count += _serial(first, min(first + step, stop), scratch[thread], *follow(shared))
-            first = start + claim(tally) * step
-        tally[1 + np.intp(thread)] = count
-
-
 class Kernel:
     """Decorator that compiles a kernel, and launches it when called."""
 
@@ -95,14 +79,6 @@ class Kernel:
     @functools.cached_property
     def serial(self) -> Any:
         return compiled(self._function)
-
-    @functools.cached_property
-    def parallel(self) -> Any:
-        # A copy with its own globals, because Numba cannot cache a closure over a kernel.
-        wrapper = types.FunctionType(_share_out.__code__, {**globals(), "_serial": self.serial})
-        module = self._function.__module__.rpartition(".")[2]
-        wrapper.__qualname__ = f"{module}_{self._function.__name__}"
-        return compiled(wrapper, parallel=True)
 
     def __call__(
         self, count: int, item_cost: float, scratch_bytes: int, *args: Any, grain: int = 1
@@ -131,9 +107,7 @@ class Kernel:
                 try:
                     if threads != before:
                         numba.set_num_threads(threads)
-                    tally = np.zeros(1 + threads, np.int64)
-                    self.parallel(start, stop, step, tally, scratch, args)
-                    return sum(tally.tolist()[1:])
+                    return run_on_threads(self.serial, start, stop, step, scratch, args)
                 finally:
                     if exclusive:
                         _workqueue.release()

@@ -242,23 +242,25 @@ def claim(_: Any, counter: Any) -> Typed:
     return counter.dtype(counter), emit
 
 
-class _Pointer(types.Opaque):
+class Pointer(types.Opaque):
+    """What `address_of` gives, for the function that is to follow it."""
+
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"Pointer({target})")
 
 
-register_model(_Pointer)(models.OpaqueModel)
+register_model(Pointer)(models.OpaqueModel)
 
 
 @_primitive
-def pointer_to(_: Any, value: Any) -> Typed:
-    """A pointer to a copy of any value, good until the calling function returns."""
+def address_of(_: Any, value: Any) -> Typed:
+    """The address of a copy of any value, good until the calling function returns."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.bitcast(cgutils.alloca_once_value(builder, args[0]), cgutils.voidptr_t)
+        return builder.ptrtoint(cgutils.alloca_once_value(builder, args[0]), cgutils.intp_t)
 
-    return _Pointer(value)(value), emit
+    return types.intp(value), emit
 
 
 @_primitive
@@ -268,6 +270,23 @@ def follow(_: Any, pointer: Any) -> Typed:
         return builder.load(builder.bitcast(args[0], target.as_pointer()))
 
     return pointer.target(pointer), emit
+
+
+FAILED = -(2**62)
+
+
+@_primitive
+def call_at(_: Any, address: Any, arguments: Any) -> Typed:
+    """Call the function that Numba compiled for exactly these types. It gives an int, or FAILED."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        convention, kinds = context.call_conv, tuple(arguments)
+        function = builder.inttoptr(args[0], convention.get_function_type(types.int64, kinds).as_pointer())
+        values = cgutils.unpack_tuple(builder, args[1])
+        status, result = convention.call_function(builder, function, types.int64, kinds, values)
+        return builder.select(status.is_error, result.type(FAILED), result)
+
+    return types.int64(types.intp, arguments), emit
 
 
 # Making and converting vectors
