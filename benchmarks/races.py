@@ -18,6 +18,7 @@ class Race(NamedTuple):
     seeds: tuple[int, ...] = (0,)
     aside: tuple[str, ...] = ()  # timed and compared, but never the rival
     cosine: bool = False
+    against_peers: bool = True
 
 
 def _beside_estimators(make: Contender) -> dict[str, Contender]:
@@ -71,11 +72,12 @@ RACES = {
     ),
     "auto": Race(
         '"auto" against the best fixed algorithm, 20 iterations',
-        w.STANDARD + w.SHAPES,
+        w.STANDARD[:-1] + w.SHAPES,
         {
             f"kmeans_jit {name}": iterations(OURS, algorithm=name)
-            for name in ("auto", "lloyd", "hamerly", "elkan")
+            for name in ("auto", "lloyd", "boxes", "hamerly", "elkan")
         },
+        against_peers=False,
     ),
     "elkan": Race(
         "To convergence on clustered data, against scikit-learn's Elkan",
@@ -89,12 +91,18 @@ RACES = {
         "All threads against one, 20 iterations",
         w.STANDARD[1:],
         {"kmeans_jit": iterations(OURS), "kmeans_jit, one thread": iterations(OURS, n_threads=1)},
+        against_peers=False,
     ),
     "shapes": Race("Whole default fit, other shapes", w.SHAPES, _beside_estimators(whole_fit)),
     "shape-iterations": Race(
         "20 iterations, other shapes",
         w.SHAPES,
         {**_beside_estimators(iterations), "FAISS": c.faiss},
+    ),
+    "growth": Race(
+        "20 iterations, as the rows grow",
+        [Workload("blobs", 30, partial(w.blobs, 10**p, 12, 30, 1, np.float32)) for p in (5, 6, 7)],
+        _beside_scikit_learn(iterations),
     ),
     "weights": Race(
         "Whole fit with weights and n_init=10",
@@ -111,6 +119,7 @@ RACES = {
         "MiniBatchKMeans against our full fit",
         [_TEN_MILLION],
         {"kmeans_jit": whole_fit(OURS, "MiniBatchKMeans"), "kmeans_jit, full": whole_fit(OURS)},
+        against_peers=False,
     ),
     "sparse": Race(
         "Whole fit of sparse TF-IDF rows",

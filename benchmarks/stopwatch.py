@@ -1,6 +1,7 @@
 """Times contenders in turn, each in its own process, so that their thread pools never meet."""
 
 import multiprocessing
+import os
 import pickle
 import statistics
 import tempfile
@@ -15,9 +16,11 @@ from typing import Any
 
 from .contenders import Contender, Unsuited
 
-_PAUSE = 0.25  # lets the last contender's threads stop spinning
+_PAUSE = 0.2  # lets the last contender's threads stop spinning
 _SHORTEST_TURN = 0.2
 _PATIENCE = 5.0  # a contender that has run this long on one seed gets no more rounds
+
+_SEED_PATIENCE = 30.0  # once any has run this long in all, nobody gets another seed
 
 _data: Any = None
 
@@ -38,6 +41,7 @@ def _memory(name: str) -> int:
 def _load(path: Path) -> None:
     global _data
     warnings.simplefilter("ignore")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # some peers print from C++
     with path.open("rb") as file:
         _data = pickle.load(file)
 
@@ -71,7 +75,7 @@ def race(
             worker = stack.enter_context(ProcessPoolExecutor(1, context, _load, (path,)))
             warm_rows = X.shape[0] if name.startswith("kmeans_jit") else max(2 * k, 2000)
             try:
-                first_call, peak, _ = worker.submit(
+                first_call, _, _ = worker.submit(
                     _turn, contender, k, seeds[0], warm_rows
                 ).result()
             except ImportError:
@@ -96,4 +100,6 @@ def race(
                 peaks = [peak for _, peak, _ in taken if peak is not None]
                 timing.peak_bytes = max([*peaks, timing.peak_bytes or 0]) if peaks else None
                 timing.fits += [taken[0][2]] if taken[0][2] else []
+            if any(timings[name].seconds > _SEED_PATIENCE for name in workers):
+                break
     return timings

@@ -54,6 +54,10 @@ def _usable_cores() -> int:
     return joblib.cpu_count()
 
 
+def useful_threads(cost: float) -> int:
+    return int(2 * cost // _PARALLEL_COST)
+
+
 def thread_count(cost: float) -> int:
     """How many threads a job of this cost gets."""
     if (
@@ -66,7 +70,7 @@ def thread_count(cost: float) -> int:
         outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         requested = min(_usable_cores(), (outermost.isdigit() and int(outermost)) or 2**31)
         requested = requested if requested == 1 else min(requested, numba.get_num_threads())
-    return min(requested, _config.NUMBA_NUM_THREADS, int(2 * cost // _PARALLEL_COST))
+    return min(requested, _config.NUMBA_NUM_THREADS, useful_threads(cost))
 
 
 class Kernel:
