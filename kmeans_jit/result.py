@@ -49,8 +49,9 @@ class KMeansResult(Model):
         Arrays, DataFrames and sparse matrices give their own kind, and lists give lists.
         """
         if is_dask(X):
-            X = X.to_dask_array(lengths=True) if hasattr(X, "to_dask_array") else X
-            return [X[self.labels == j] for j in range(len(self.sizes))]
+            from ._sources.dask import split_by_label
+
+            return split_by_label(X, self.labels, len(self.sizes))
         n = X.shape[0] if hasattr(X, "shape") else len(X)
         if n != len(self.labels):
             raise ValueError(f"X has {n} rows, but {len(self.labels)} were fitted.")

@@ -16,7 +16,8 @@ def is_sparse(X: Any) -> bool:
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
+    # xarray has this method whatever it holds, but has no chunks in memory.
+    return hasattr(X, "__dask_graph__") and getattr(X, "chunks", ()) is not None
 
 
 def is_stored(X: Any) -> bool:
@@ -26,7 +27,7 @@ def is_stored(X: Any) -> bool:
     return (
         hasattr(X, "chunks")
         and isinstance(getattr(X, "dtype", None), np.dtype)
-        and not hasattr(X, "dims")
+        and not hasattr(X, "coords")  # xarray
     )
 
 

@@ -11,7 +11,6 @@ import reference
 import scipy.sparse
 
 import kmeans_jit as kj
-from kmeans_jit._sources.dask import split_by_label
 
 pytestmark = pytest.mark.usefixtures("scheduler")
 
@@ -178,12 +177,11 @@ def test_a_model_answers_in_the_chunks_of_its_input():
 def test_groups(name):
     data = CHUNKINGS[name]()
     result = fit(data)
-    groups = split_by_label(data, result.labels, 7)
-    group, rows = groups[2].compute(), np.flatnonzero(result.labels.compute() == 2)
+    group, rows = result.groups(data)[2].compute(), np.flatnonzero(result.labels.compute() == 2)
     assert np.array_equal(group, X[rows])
     assert name != "DataFrame" or np.array_equal(group.index, rows)
     with pytest.raises(ValueError, match="X has 9 rows, but 6000 were fitted"):
-        split_by_label(spread()[:9], result.labels, 7)
+        result.groups(spread()[:9])
 
 
 def with_value(array, index, value):

@@ -52,6 +52,7 @@ class Watched:
         ("mapped", "cosine"),
         ("mapped by columns", "euclidean"),
         ("Zarr", "euclidean"),
+        ("HDF5", "cosine"),
     ],
 )
 def test_the_bits_of_memory_within_the_limit(stores, name, metric, monkeypatch):
@@ -101,8 +102,8 @@ def test_a_failed_read_is_raised():
     [
         ("mapped", 2**40, LIMIT, "k-means++"),
         ("mapped", X.nbytes, None, "k-means||"),
-        ("Zarr", 2**40, None, "k-means++"),
-        ("Zarr", 2**40, X.nbytes // 2, "k-means||"),
+        ("HDF5", 2**40, None, "k-means++"),
+        ("HDF5", 2**40, X.nbytes // 2, "k-means||"),
     ],
 )
 def test_the_default_seeding(stores, name, machine, memory_limit, init, monkeypatch):
