@@ -75,9 +75,7 @@ def race(
             worker = stack.enter_context(ProcessPoolExecutor(1, context, _load, (path,)))
             warm_rows = X.shape[0] if name.startswith("kmeans_jit") else max(2 * k, 2000)
             try:
-                first_call, _, _ = worker.submit(
-                    _turn, contender, k, seeds[0], warm_rows
-                ).result()
+                first_call, _, _ = worker.submit(_turn, contender, k, seeds[0], warm_rows).result()
             except ImportError:
                 timings[name] = None
             except Unsuited:

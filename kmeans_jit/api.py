@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._engine.fit import check_enough_rows, fit
+from ._engine.fit import check_cluster_count, fit
 from ._engine.loop import Iteration, Outcome
 from ._engine.options import (
     METRICS,
@@ -123,7 +123,7 @@ def kmeans_plusplus(
     if n_local_trials is not None:
         n_local_trials = whole_number("n_local_trials", n_local_trials, 1)
     with prepared(X, sample_weight, metric, False, n_threads, None) as source:
-        check_enough_rows(source.n, k)
+        check_cluster_count(source, k)
         rng = as_random_state(random_state, borrowed=True)
         centers, indices = greedy_kmeans_plusplus(survey(source), k, rng, n_local_trials)
         return centers.astype(source.dtype, copy=False), indices

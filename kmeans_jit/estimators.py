@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._engine import apply
-from ._engine.fit import check_enough_rows
+from ._engine.fit import check_cluster_count
 from ._engine.loop import Iteration
 from ._engine.minibatch import absorb_batch
 from ._engine.options import MiniBatchOptions, Options, as_random_state, flag
@@ -212,9 +212,8 @@ class MiniBatchKMeans(_BaseKMeans):
         batch = MiniBatchOptions(
             self.batch_size, self.max_no_improvement, self.init_size, self.reassignment_ratio
         )
-        limits = (self.n_init, self.max_iter, self.tol)
-        shown = {"verbose": self.verbose, "callback": self.callback}
-        return Options(self.n_clusters, self._start(), *limits, **shown, minibatch=batch)
+        common = (self.n_clusters, self._start(), self.n_init, self.max_iter, self.tol)
+        return Options(*common, verbose=self.verbose, callback=self.callback, minibatch=batch)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
@@ -231,7 +230,7 @@ class MiniBatchKMeans(_BaseKMeans):
         X = X if first else self._checked(X)
         with prepared(X, sample_weight, self.metric, False, self.n_threads, None) as source:
             if first:
-                check_enough_rows(source.n, options.n_clusters)
+                check_cluster_count(source, options.n_clusters)
                 self._check_names(X, reset=True)
                 self._rng, self._rows_since_reassigning = as_random_state(self.random_state), 0
                 self.n_features_in_, self.n_steps_ = source.d, 0
@@ -249,7 +248,7 @@ class MiniBatchKMeans(_BaseKMeans):
             self._rows_since_reassigning = 0 if reassign else rows
             self.n_steps_ += 1
             for outdated in ("result_", "labels_", "inertia_"):
-                vars(self).pop(outdated, None)
+                self.__dict__.pop(outdated, None)
             if self.compute_labels:
                 self.inertia_ = apply.inertia(source, self.cluster_centers_)
                 self.labels_ = source.collect("labels")

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ._engine.minibatch import local_rows
 from ._engine.options import as_random_state, whole_number
 from ._engine.silhouettes import silhouettes
-from ._engine.survey import survey
+from ._engine.survey import local_rows, survey
 from ._kernels.rows import Array
 from .api import prepared
 

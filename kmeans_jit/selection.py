@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ._engine.fit import check_enough_rows
+from ._engine.fit import check_cluster_count
 from ._engine.ladder import plain_fits, refined_fits
-from ._engine.minibatch import local_rows
 from ._engine.options import as_random_state, flag, whole_number
 from ._engine.pieces import weighted_rows
 from ._engine.progress import tracked
 from ._engine.separation import separation_scores
 from ._engine.silhouettes import silhouettes
-from ._engine.survey import survey
+from ._engine.survey import local_rows, survey
 from ._kernels.rows import Array
 from .api import ConvergenceWarning, as_result, prepared, warn_of_zero_rows
 from .result import KMeansResult, html_table
@@ -155,7 +154,7 @@ def choose_k(
         whole_number("silhouette_size", silhouette_size, 3, "None or ")
     rng = as_random_state(random_state)
     with prepared(X, sample_weight, metric, standardize, n_threads, None) as source:
-        check_enough_rows(source.n, ks[-1])
+        check_cluster_count(source, ks[-1])
         problem = survey(source)
         sample, weights = weighted_rows(local_rows(problem, "choose_k"))
         if silhouette_size is not None and len(sample) > silhouette_size:

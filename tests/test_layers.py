@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import re
 from pathlib import Path
 
 import pytest
@@ -19,12 +20,13 @@ LAYERS = [
     {"api"},
     {"result"},
     {"model"},
-    {"_engine"},
     {"_model_file"},
+    {"_engine"},
+    {"_archive"},
     {"_sources"},
     {"_strategies"},
     {"_kernels"},
-    {"_archive", "_atomic", "_extras"},
+    {"_atomic", "_extras"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 
@@ -59,6 +61,6 @@ def test_one_module_imports(library, door):
 
 def test_only_kernels_and_strategies_hold_compiled_code():
     """The compile cache watches no other folder for changes."""
-    compiling = {"Kernel", "helper", "compiled", "njit"}
-    users = {short(m).split("/")[0] for m in MODULES if compiling & {p[-1] for p in imports(m)}}
+    compiling = re.compile(r"@(Kernel|helper|compiled)\b|njit")
+    users = {short(m).split("/")[0] for m in MODULES if compiling.search(m.read_text("utf-8"))}
     assert users == {"_kernels", "_strategies"}

@@ -4,21 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from .._kernels.memory import check_memory
 from .._sources.base import Source
 from .loop import Outcome, Run
-from .minibatch import fit_in_batches, local_rows
+from .minibatch import fit_in_batches
 from .options import Options
 from .starts import count_restarts, starting_centers
-from .survey import Problem, survey
+from .survey import Problem, local_rows, survey
 
 
-def check_enough_rows(n: int, k: int) -> None:
+def check_cluster_count(source: Source, k: int) -> None:
+    n, d = source.n, source.d
     if k > n:
         raise ValueError(f"n_samples={n} should be >= n_clusters={k}: ask for fewer clusters.")
+    # Centres are dense even if rows are not, and are held in five forms beside a sample of rows.
+    check_memory(8 * d * (5 * k + 32), f"{k:,} centres of {d:,} columns")
 
 
 def fit(source: Source, X: Any, options: Options, rng: np.random.RandomState) -> Outcome:
-    check_enough_rows(source.n, options.n_clusters)
+    check_cluster_count(source, options.n_clusters)
     problem = survey(source)
     if options.minibatch is not None:
         return fit_in_batches(problem, options, rng)

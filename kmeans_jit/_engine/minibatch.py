@@ -19,18 +19,12 @@ from .options import MiniBatchOptions, Options
 from .progress import tracked
 from .refill import farthest_rows, squared_distances
 from .starts import count_restarts, starting_centers
-from .survey import Problem, survey
+from .survey import Problem, local_rows, survey
 from .totals import Totals
 
 Draw = Callable[[int], Array]
 
 _ROWS_SMOOTHED_PER_CLUSTER = 250  # a longer memory makes a longer run, for very little gain
-
-
-def local_rows(problem: Problem, what: str) -> LocalSource:
-    if not isinstance(problem.source, LocalSource):
-        raise ValueError(f"{what} does not work on Dask. Leave it out, or compute X first.")
-    return problem.source
 
 
 def _sampler(source: LocalSource, rng: np.random.RandomState) -> Draw:
@@ -65,7 +59,7 @@ class RunningMeans:
     def reassign(self, draw: Draw, batch_size: int) -> None:
         """Move centres that win too little to random rows, at most half a batch of them."""
         weights = self.totals.clusters.weights
-        starved = np.count_nonzero(weights < self._ratio * weights.max())
+        starved = int(np.count_nonzero(weights < self._ratio * weights.max()))
         if count := min(starved, batch_size // 2, len(weights) - 1):
             order = weights.argsort(kind="stable")
             # They get the least weight that any other has, so as not to be moved again at once.

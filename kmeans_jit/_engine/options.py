@@ -82,7 +82,7 @@ def whole_number(name: str, value: Any, least: int, other: str = "") -> int:
 
 
 def _non_negative(name: str, value: Any) -> None:
-    if not (isinstance(value, float | numbers.Real) and 0 <= value < math.inf):
+    if not (isinstance(value, float | numbers.Real) and 0 <= float(value) < math.inf):
         raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}.")
 
 

@@ -19,7 +19,8 @@ from .loop import Outcome, Run
 from .options import Options
 from .progress import tracked
 from .refill import squared_distances
-from .seeding import SEEDING_STATE, draw, greedy_kmeans_plusplus, random_rows, sum_potentials
+from .sampling import SEEDING_STATE, draw, random_rows, sum_potentials
+from .seeding import greedy_kmeans_plusplus
 from .survey import Problem, survey
 from .totals import Totals
 

@@ -1,4 +1,4 @@
-"""Random rows and greedy k-means++. Both draw the random numbers that scikit-learn draws."""
+"""Greedy k-means++, with the random numbers that scikit-learn draws."""
 
 import math
 from functools import partial
@@ -13,83 +13,17 @@ from .._kernels.centers import Centers, round_up
 from .._kernels.codes import for_tiles
 from .._kernels.rows import CHUNK, Array, DenseRows, add_up, frozen, read_cost
 from .._kernels.tiles import tile_bytes, tile_cost
-from .._kernels.trials import adopt_trial, find_safe_radii, locate, sum_marked_chunks, weigh_trials
+from .._kernels.trials import adopt_trial, find_safe_radii, sum_marked_chunks, weigh_trials
 from .._kernels.vectors import TILE
 from .._sources.base import Block, Source
 from .._strategies.filtering import BYTES_PER_ROW
 from .progress import tracked
+from .sampling import SEEDING_STATE, chunk_of, draw, random_rows
 from .survey import Problem
 
-SEEDING_STATE = ("nearest", "owners", "masks", "potentials", "placed nearest", "farthest")
 _NO_RADII = np.empty(0)
 _TIE = 1e-13  # potentials this close differ only by rounding, and the first trial wins
 _LEAST_ROWS_TO_PRUNE = 4096
-
-
-def random_rows(problem: Problem, count: int, rng: np.random.RandomState) -> Array:
-    """Distinct row numbers, drawn by weight."""
-    source = problem.source
-    if count > problem.weighted_rows:
-        raise ValueError(
-            f"A random start needs {count} rows of positive weight, but only "
-            f"{problem.weighted_rows} have one."
-        )
-    chosen = np.empty(0, np.int64)
-    while len(chosen) < count:
-        uniforms = rng.random_sample(count - len(chosen))
-        if problem.unweighted:
-            drawn = (uniforms * (source.n - len(chosen))).astype(np.int64)
-            if len(chosen):
-                drawn += (np.sort(chosen) - np.arange(len(chosen))).searchsorted(drawn, "right")
-        else:
-            drawn = draw(source, source.map(_weigh_all_but, chosen), uniforms)
-        chosen = np.array(list(dict.fromkeys(chosen.tolist() + drawn.tolist())))
-    if not problem.unweighted:
-        source.forget(*SEEDING_STATE)
-    return chosen
-
-
-def _weigh_all_but(block: Block, excluded: Array) -> tuple[int, float]:
-    nearest = block.array("nearest", np.float64)
-    nearest.fill(1)
-    nearest[block.own(excluded)] = 0
-    return sum_potentials(block)
-
-
-def _chunk(block: Block) -> int:
-    return CHUNK if block.width < 64 else 256
-
-
-def sum_potentials(block: Block) -> tuple[int, float]:
-    """Prepare a block for `draw`, from its `nearest` array."""
-    nearest, weights = block.array("nearest", np.float64), block.weights
-    terms = nearest * weights if len(weights) else nearest
-    block.state["potentials"] = np.add.reduceat(terms, np.arange(0, block.size, _chunk(block)))
-    return block.start, float(block.state["potentials"].sum())
-
-
-def draw(source: Source, potentials: list[tuple[int, float]], uniforms: Array) -> Array:
-    """Rows drawn by weight × `nearest`, given each block's first row and sum, not all zero."""
-    if len(potentials) == 1:
-        return source.map(_locate, {0: uniforms * potentials[0][1]})[0]
-    starts, sums = zip(*(block for block in potentials if block[1] > 0), strict=True)
-    edges = np.cumsum((0, *sums))
-    targets = uniforms * edges[-1]
-    homes = edges[1:-1].searchsorted(targets)
-    by_block = {starts[home]: targets[homes == home] - edges[home] for home in set(homes.tolist())}
-    drawn = np.empty(len(uniforms), np.int64)
-    drawn[np.argsort(homes, kind="stable")] = np.concatenate(source.map(_locate, by_block))
-    return drawn
-
-
-def _locate(block: Block, by_block: dict[int, Array]) -> Array:
-    found = np.empty(len(by_block.get(block.start, ())), np.int64)
-    if len(found):
-        sums, nearest = block.state["potentials"], block.state["nearest"]
-        locate(
-            by_block[block.start], _chunk(block), sums, nearest, block.weights, block.start, found
-        )
-    return found
 
 
 def greedy_kmeans_plusplus(
@@ -151,7 +85,7 @@ def _best_trial(source: Source, trials: Centers, gains: list[float]) -> int:
 
 
 def _weigh(block: Block, trials: Centers, radii: Array, weight: float, coded: bool) -> Array:
-    rows, state, chunk, count = block.rows, block.state, _chunk(block), len(trials.squares)
+    rows, state, chunk, count = block.rows, block.state, chunk_of(block), len(trials.squares)
     if coded:
         rows, trials = for_tiles(rows, trials, state)
     gains = np.empty((len(state["potentials"]), 2 * count))
@@ -164,7 +98,7 @@ def _weigh(block: Block, trials: Centers, radii: Array, weight: float, coded: bo
 
 def _adopt(block: Block, trials: Centers, trial: int, seed: int) -> tuple[int, float]:
     """Adopt a trial as a seed, or with `seed` -1 only find the potential that it would leave."""
-    rows, chunk = block.rows, _chunk(block)
+    rows, chunk = block.rows, chunk_of(block)
     sums = block.state["potentials"] if seed > 0 else np.empty(-(-block.size // chunk))
     if seed == 0:
         block.state["potentials"] = sums
@@ -198,6 +132,7 @@ def _weigh_in_boxes(block: Block, trials: Centers, weight: float) -> Array:
 def _adopt_in_boxes(
     block: Block, trials: Centers, trial: int, seed: int, *, copy: bool
 ) -> tuple[int, float]:
+    assert isinstance(block.rows, DenseRows)
     boxes, state = boxes_of(block.rows, block.state, copy=copy), block.state
     if seed == 0:
         block.array("nearest", np.float64)

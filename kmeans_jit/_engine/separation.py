@@ -7,9 +7,8 @@ import numpy as np
 from .._kernels.rows import Array
 from .._sources.base import Block
 from .loop import Outcome
-from .minibatch import local_rows
 from .pieces import measured_pieces
-from .survey import Problem
+from .survey import Problem, local_rows
 from .totals import Totals
 
 

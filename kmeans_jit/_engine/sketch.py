@@ -7,9 +7,8 @@ import numpy as np
 
 from .._kernels.rows import Array, DenseRows, Rows, SparseRows, frozen, read_cost
 from .loop import Outcome
-from .minibatch import local_rows
 from .pieces import measured_pieces, weighted_rows
-from .survey import Problem
+from .survey import Problem, local_rows
 
 _LEAST_ROWS, _ROWS_PER_CLUSTER = 2**15, 256
 _FEWEST_ROWS, _FEWEST_PER_CLUSTER = 1024, 8  # whatever the memory limit

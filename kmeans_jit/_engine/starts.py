@@ -9,7 +9,8 @@ from .._kernels.rows import Array
 from .._sources.checks import as_matrix, is_sparse
 from .._sources.convert import as_floats
 from .options import Options
-from .seeding import greedy_kmeans_plusplus, random_rows
+from .sampling import random_rows
+from .seeding import greedy_kmeans_plusplus
 from .survey import Problem
 
 

@@ -10,6 +10,7 @@ from .._kernels.rows import Array
 from .._kernels.sums import GROSS_SQUARES, REACH, WEIGHT, WEIGHTED_ROWS
 from .._sources.base import Block, Source
 from .._sources.convert import stored_values
+from .._sources.local import LocalSource
 from .._strategies.base import Shape
 from .totals import Totals
 
@@ -41,6 +42,13 @@ class Problem(NamedTuple):
     def frame(self, centers: Array | None = None) -> Frame:
         """A frame that holds every row, and these centres too."""
         return frame_for(self.source, self.origin, self.reach, centers)
+
+
+def local_rows(problem: Problem, what: str) -> LocalSource:
+    """The source, for a method that must pick rows at will."""
+    if not isinstance(problem.source, LocalSource):
+        raise ValueError(f"{what} does not work on Dask. Leave it out, or compute X first.")
+    return problem.source
 
 
 def frame_for(source: Source, origin: Array, reach: float, centers: Array | None) -> Frame:

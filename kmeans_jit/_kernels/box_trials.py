@@ -17,12 +17,12 @@ from .boxes import (
 )
 from .compiling import helper
 from .launch import Kernel
+from .pointers import carve
 from .rows import CHUNK, Array, DenseRows
 from .vectors import (
     TILE,
     at,
     bits,
-    carve,
     count_from,
     greatest,
     load,

@@ -11,11 +11,11 @@ import numpy as np
 
 from .compiling import helper
 from .launch import Kernel, thread_count
+from .pointers import carve
 from .rows import Array, DenseRows, frozen, read_one
 from .vectors import (
     TILE,
     at,
-    carve,
     convert,
     decode,
     gather,

@@ -58,7 +58,7 @@ class Centers(NamedTuple):
         # Sparse rows are summed in runs of √d terms, so at most 2√d roundings pile up.
         roundings = (2 * math.isqrt(d) + 4 if frame.sparse else d) + 10
         error = 0.0 if estimates else 2 * math.expm1(roundings * 2.0**-24)
-        packed = np.zeros(shape, estimates or np.float32)
+        packed: Array = np.zeros(shape, estimates or np.float32)
         norms = np.empty(round_up(k, 8), packed.dtype)
         norms[k:] = np.inf
         return cls(np.zeros((k, d)), np.zeros(k), packed, norms, frame.origin, frame.scale, error)

@@ -18,12 +18,12 @@ import numpy as np
 from .centers import Centers, round_up
 from .compiling import helper
 from .launch import Kernel
+from .pointers import carve
 from .rows import Array, CodedRows, Codes, DenseRows, Rows, frozen, read_one, scale_of
 from .vectors import (
     FAST_WORD_PRODUCTS,
     add_word_products,
     at,
-    carve,
     convert,
     count_from,
     decode,

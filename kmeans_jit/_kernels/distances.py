@@ -5,15 +5,8 @@ import numpy as np
 from .centers import Centers
 from .launch import Kernel
 from .rows import Array, Rows, exact_distance, scale_of
-from .tiles import (
-    ALL_LANES,
-    UNDERFLOW,
-    carve_tile,
-    load_eight,
-    score_tile,
-    store_transposed,
-    take_run,
-)
+from .scores import UNDERFLOW, score_tile
+from .tiles import ALL_LANES, carve_tile, load_eight, store_transposed, take_run
 from .vectors import TILE, at, bits, load, lowest_bit, put, square_root, store
 
 

@@ -12,13 +12,14 @@ import numpy as np
 from .centers import Centers
 from .compiling import helper
 from .launch import Kernel
+from .pointers import carve
 from .rows import Array, DenseRows, Rows, SparseRows, by_layout, exact_distance, span
-from .tiles import carve_tile, load_eight, score_tile, store_transposed, take_run
+from .scores import score_tile
+from .tiles import carve_tile, load_eight, store_transposed, take_run
 from .vectors import (
     TILE,
     at,
     bits,
-    carve,
     load,
     lowest_bit,
     minimum,

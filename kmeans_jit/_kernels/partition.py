@@ -6,10 +6,10 @@ import numpy as np
 
 from .compiling import compiled
 from .launch import Kernel
+from .pointers import carve
 from .rows import Array, DenseRows, Rows, SparseRows, by_layout, span
 from .vectors import (
     at,
-    carve,
     count_from,
     least,
     load,

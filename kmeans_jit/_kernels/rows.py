@@ -65,7 +65,7 @@ class CodedRows(NamedTuple):
     longest: float  # the greatest squared length of a centre
 
 
-Rows = DenseRows | SparseRows | CodedRows
+Rows = DenseRows | SparseRows
 
 
 def frozen(array: Array) -> Array:
@@ -80,7 +80,7 @@ def add_up(values: Array) -> float:
     return sum(values.tolist(), 0.0) if len(values) < 50 else float(np.add.reduce(values))
 
 
-def read_cost(rows: Rows) -> float:
+def read_cost(rows: Rows | CodedRows) -> float:
     """The number of values stored for an average row."""
     if type(rows) is not SparseRows:
         return rows.values.shape[1]

@@ -12,6 +12,7 @@ import numpy as np
 
 from .compiling import helper
 from .launch import Kernel, thread_count
+from .pointers import carve
 from .rows import (
     CHUNK,
     Array,
@@ -28,19 +29,7 @@ from .rows import (
     span,
     weight_of,
 )
-from .vectors import (
-    at,
-    bits,
-    carve,
-    count_from,
-    load,
-    multiply_add,
-    put,
-    splat,
-    store,
-    total,
-    where,
-)
+from .vectors import at, bits, count_from, load, multiply_add, put, splat, store, total, where
 
 WEIGHT, SQUARES, ROWS, WEIGHTED_ROWS = range(4)  # of the rows that are in the cluster now
 GROSS_WEIGHT, GROSS_SQUARES, REACH = range(4, 7)  # of all that came or went; REACH is unweighted

@@ -13,11 +13,11 @@ import numpy as np
 from .compiling import helper
 from .launch import Kernel
 from .partition import LANES, Partition, column_of
+from .pointers import carve
 from .rows import Array, DenseRows, Rows, SparseRows, by_layout, span
 from .vectors import (
     at,
     bits,
-    carve,
     count_from,
     least,
     load,

@@ -13,7 +13,7 @@ from numba import prange, types
 from numba._dispatcher import compute_fingerprint
 
 from .compiling import compiled
-from .vectors import FAILED, Pointer, address_of, call_at, claim, follow
+from .pointers import FAILED, Pointer, address_of, call_at, claim, follow
 
 _INTEGER = types.int64
 _BYTES = types.uint8[::1]
@@ -41,7 +41,9 @@ def _unpack(kernel: int, start: int, stop: int, scratch: Any, args: Any) -> int:
 
 
 @compiled
-def _enter(route: Any, start: int, stop: int, step: int, tally: Any, scratch: Any, args: Any) -> int:
+def _enter(
+    route: Any, start: int, stop: int, step: int, tally: Any, scratch: Any, args: Any
+) -> int:
     share_out, unpack, kernel = route
     return call_at(share_out, (unpack, kernel, address_of(args), start, stop, step, tally, scratch))
 

@@ -9,24 +9,14 @@ import numpy as np
 from .centers import Centers
 from .compiling import compiled, helper
 from .launch import Kernel
+from .pointers import carve
 from .rows import Array, Rows, append_marked, exact_distance, prefetch_row
-from .tiles import (
-    UNDERFLOW,
-    carve_tile,
-    is_coded,
-    lowered,
-    read_lanes,
-    score_tile,
-    slack_of,
-    take_listed,
-    take_run,
-    write_lanes,
-)
+from .scores import UNDERFLOW, lowered, score_tile, slack_of
+from .tiles import carve_tile, is_coded, read_lanes, take_listed, take_run, write_lanes
 from .vectors import (
     TILE,
     at,
     bits,
-    carve,
     convert,
     count_from,
     gather,

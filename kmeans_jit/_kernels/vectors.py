@@ -22,7 +22,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Emit = Callable[..., Any]
 Typed = tuple[Any, Emit] | None
 
-_features = numba.config.CPU_FEATURES
+_config: Any = numba.config
+_features = _config.CPU_FEATURES
 _features = get_host_cpu_features() if _features is None else _features
 # Two AVX-512 registers, two AVX2 registers or four NEON registers of float32.
 TILE = 32 if "+avx512f" in _features else 16
@@ -45,7 +46,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
-def _primitive(typer: Callable[..., Typed]) -> Any:
+def primitive(typer: Callable[..., Typed]) -> Any:
     return intrinsic(prefer_literal=True)(typer)
 
 
@@ -90,7 +91,7 @@ def _call(builder: Any, name: str, vector: Vector, args: Sequence[Any]) -> Any:
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
     fields = context.make_array(kind)(context, builder, array)
-    if numba.config.BOUNDSCHECK:
+    if _config.BOUNDSCHECK:
         for lane in (index, builder.add(index, index.type(lanes - 1))):
             cgutils.do_boundscheck(context, builder, lane, fields.nitems)
             with builder.if_then(builder.icmp_signed("<", lane, lane.type(0))):
@@ -104,7 +105,7 @@ def _load(context: Any, builder: Any, kind: Any, args: Any, vector: Vector) -> A
     return builder.load(pointer, align=1)
 
 
-@_primitive
+@primitive
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Typed:
     vector = _vector_of(array.dtype, lanes)
 
@@ -114,7 +115,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Typed:
     return vector(array, types.intp, lanes), emit
 
 
-@_primitive
+@primitive
 def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
     """Store a vector, converted to the array's type."""
 
@@ -126,7 +127,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
     return types.void(array, types.intp, vector), emit
 
 
-@_primitive
+@primitive
 def at(_: Any, array: Any, index: Any) -> Typed:
     """One element by flat index, without Numba's test for a negative one."""
 
@@ -136,7 +137,7 @@ def at(_: Any, array: Any, index: Any) -> Typed:
     return array.dtype(array, types.intp), emit
 
 
-@_primitive
+@primitive
 def put(_: Any, array: Any, index: Any, value: Any) -> Typed:
     """The store that goes with `at`."""
 
@@ -146,7 +147,7 @@ def put(_: Any, array: Any, index: Any, value: Any) -> Typed:
     return types.void(array, types.intp, array.dtype), emit
 
 
-@_primitive
+@primitive
 def gather(_: Any, array: Any, indices: Any, first: Any, stride: Any, offset: Any) -> Typed:
     """The vector of `array[indices[first + lane] * stride + offset]`, for each lane of a tile."""
     vector = Vector(array.dtype, TILE)
@@ -168,7 +169,7 @@ def gather(_: Any, array: Any, indices: Any, first: Any, stride: Any, offset: An
     return vector(array, indices, types.intp, types.intp, types.intp), emit
 
 
-@_primitive
+@primitive
 def prefetch(_: Any, array: Any, index: Any) -> Typed:
     """Start fetching an element's cache line. An index out of range is harmless."""
 
@@ -182,117 +183,10 @@ def prefetch(_: Any, array: Any, index: Any) -> Typed:
     return types.void(array, types.intp), emit
 
 
-@_primitive
-def carve(_: Any, scratch: Any, count: Any, dtype: Any) -> Typed:
-    """Cut a cache-line-aligned array off the front of some bytes. Returns it and the rest."""
-    part = types.Array(dtype.dtype, 1, "C")
-    pair = types.Tuple([part, scratch])
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        def view(kind: Any, offset: Any, length: Any) -> Any:
-            array = context.make_array(kind)(context, builder)
-            data = builder.bitcast(builder.gep(whole.data, [offset]), array.data.type)
-            size = intp(kind.dtype.bitwidth // 8)
-            context.populate_array(
-                array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
-            )
-            return array._getvalue()
-
-        intp = args[1].type
-        whole = context.make_array(scratch)(context, builder, args[0])
-        start = builder.and_(builder.neg(builder.ptrtoint(whole.data, intp)), intp(63))
-        stop = builder.add(start, builder.mul(args[1], intp(part.dtype.bitwidth // 8)))
-        with cgutils.if_unlikely(builder, builder.icmp_signed(">", stop, whole.nitems)):
-            context.call_conv.return_user_exc(builder, IndexError, ("scratch is too small",))
-        views = [view(part, start, args[1]), view(scratch, stop, builder.sub(whole.nitems, stop))]
-        return context.make_tuple(builder, pair, views)
-
-    return pair(scratch, types.intp, dtype), emit
-
-
-@_primitive
-def shaped(_: Any, flat: Any, line: Any) -> Typed:
-    """A flat array as a matrix with lines of this length."""
-    kind = flat.copy(ndim=2)
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        source = context.make_array(flat)(context, builder, args[0])
-        array, size = context.make_array(kind)(context, builder), source.itemsize
-        shape, strides = (
-            [builder.udiv(source.nitems, args[1]), args[1]],
-            [builder.mul(args[1], size), size],
-        )
-        context.populate_array(
-            array, data=source.data, shape=shape, strides=strides, itemsize=size, meminfo=None
-        )
-        return array._getvalue()
-
-    return kind(flat, types.intp), emit
-
-
-@_primitive
-def claim(_: Any, counter: Any) -> Typed:
-    """Atomically take the next number from `counter[0]`."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        data = context.make_array(counter)(context, builder, args[0]).data
-        one = context.get_constant(counter.dtype, 1)
-        return builder.atomic_rmw("add", data, one, "monotonic")
-
-    return counter.dtype(counter), emit
-
-
-class Pointer(types.Opaque):
-    """What `address_of` gives, for the function that is to follow it."""
-
-    def __init__(self, target: Any) -> None:
-        self.target = target
-        super().__init__(f"Pointer({target})")
-
-
-register_model(Pointer)(models.OpaqueModel)
-
-
-@_primitive
-def address_of(_: Any, value: Any) -> Typed:
-    """The address of a copy of any value, good until the calling function returns."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.ptrtoint(cgutils.alloca_once_value(builder, args[0]), cgutils.intp_t)
-
-    return types.intp(value), emit
-
-
-@_primitive
-def follow(_: Any, pointer: Any) -> Typed:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        target = context.get_value_type(pointer.target)
-        return builder.load(builder.bitcast(args[0], target.as_pointer()))
-
-    return pointer.target(pointer), emit
-
-
-FAILED = -(2**62)
-
-
-@_primitive
-def call_at(_: Any, address: Any, arguments: Any) -> Typed:
-    """Call the function that Numba compiled for exactly these types. It gives an int, or FAILED."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        convention, kinds = context.call_conv, tuple(arguments)
-        function = builder.inttoptr(args[0], convention.get_function_type(types.int64, kinds).as_pointer())
-        values = cgutils.unpack_tuple(builder, args[1])
-        status, result = convention.call_function(builder, function, types.int64, kinds, values)
-        return builder.select(status.is_error, result.type(FAILED), result)
-
-    return types.int64(types.intp, arguments), emit
-
-
 # Making and converting vectors
 
 
-@_primitive
+@primitive
 def splat(_: Any, scalar: Any, lanes: Any) -> Typed:
     vector = _vector_of(types.unliteral(scalar), lanes)
 
@@ -302,7 +196,7 @@ def splat(_: Any, scalar: Any, lanes: Any) -> Typed:
     return vector(vector.dtype, lanes), emit
 
 
-@_primitive
+@primitive
 def splat_registers(_: Any, scalar: Any) -> Typed:
     """A splat that fills as many registers as a tile of float32 does."""
     vector = Vector(scalar, TILE * 32 // scalar.bitwidth)
@@ -313,7 +207,7 @@ def splat_registers(_: Any, scalar: Any) -> Typed:
     return vector(scalar), emit
 
 
-@_primitive
+@primitive
 def count_from(_: Any, first: Any, lanes: Any) -> Typed:
     """The vector `first, first + 1, ...`."""
     vector = _vector_of(types.unliteral(first), lanes)
@@ -325,12 +219,12 @@ def count_from(_: Any, first: Any, lanes: Any) -> Typed:
     return vector(vector.dtype, lanes), emit
 
 
-@_primitive
+@primitive
 def width(_: Any, vector: Any) -> Typed:
     return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.lanes)
 
 
-@_primitive
+@primitive
 def item_size(_: Any, array: Any) -> Typed:
     """`array.itemsize`, as a constant that the compiler can fold."""
     size = array.dtype.bitwidth // 8
@@ -352,7 +246,7 @@ def _convert(context: Any, builder: Any, value: Any, vector: Vector, dtype: Any)
     return (extend if wider else builder.trunc)(value, target)
 
 
-@_primitive
+@primitive
 def convert(_: Any, vector: Any, dtype: Any) -> Typed:
     """Convert each lane. Floats become integers by truncation, and must fit in int32."""
 
@@ -362,7 +256,7 @@ def convert(_: Any, vector: Any, dtype: Any) -> Typed:
     return Vector(dtype.dtype, vector.lanes)(vector, dtype), emit
 
 
-@_primitive
+@primitive
 def reinterpret(_: Any, vector: Any, dtype: Any) -> Typed:
     """The same bits, read as another type."""
     result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
@@ -373,14 +267,14 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Typed:
     return result(vector, dtype), emit
 
 
-@_primitive
+@primitive
 def wider_float(_: Any, a: Any, b: Any) -> Typed:
     """float64 if either array is, else float32."""
     dtype = types.float64 if types.float64 in (a.dtype, b.dtype) else types.float32
     return types.NumberClass(dtype)(a, b), lambda context, *_: context.get_dummy_value()
 
 
-@_primitive
+@primitive
 def decode(_: Any, vector: Any) -> Typed:
     """The floats that stored row values stand for, exactly.
 
@@ -405,7 +299,7 @@ def decode(_: Any, vector: Any) -> Typed:
     return result(vector), emit
 
 
-@_primitive
+@primitive
 def transpose(_: Any, vectors: Any) -> Typed:
     """Transpose a tuple of eight 8-lane vectors, in the three rounds that x86 does best."""
     rounds = [
@@ -505,7 +399,7 @@ def _binary(operate: Emit) -> Any:
 
         return vector(a, b), emit
 
-    return _primitive(binary)
+    return primitive(binary)
 
 
 # As on x86, these two give their second argument if either is NaN.
@@ -514,7 +408,7 @@ maximum = _binary(_choice(">"))
 subtract_or_zero = _binary(lambda builder, vector, *args: _call(builder, "usub.sat", vector, args))
 
 
-@_primitive
+@primitive
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Typed:
     """`a * b + c`, fused where the processor can. Plain `*` and `+` are never fused."""
     vector = _common(a, b, c)
@@ -526,7 +420,7 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Typed:
     return vector(a, b, c), emit
 
 
-@_primitive
+@primitive
 def pack_words(_: Any, vector: Any) -> Typed:
     """The low 16 bits of each lane, two to a *word* of 32."""
     result = Vector(types.int32, vector.lanes // 2)
@@ -538,7 +432,7 @@ def pack_words(_: Any, vector: Any) -> Typed:
     return result(vector), emit
 
 
-@_primitive
+@primitive
 def add_word_products(_: Any, a: Any, b: Any, sums: Any) -> Typed:
     """To each lane, add the dot product of the two int16 in a's word with the two in b's."""
 
@@ -553,12 +447,12 @@ def add_word_products(_: Any, a: Any, b: Any, sums: Any) -> Typed:
     return sums(a, b, sums), emit
 
 
-@_primitive
+@primitive
 def square_root(_: Any, vector: Any) -> Typed:
     return vector(vector), lambda _, builder, __, args: _call(builder, "sqrt", vector, args)
 
 
-@_primitive
+@primitive
 def where(_: Any, mask: Any, then: Any, otherwise: Any) -> Typed:
     vector = _common(then, otherwise)
 
@@ -572,7 +466,7 @@ def where(_: Any, mask: Any, then: Any, otherwise: Any) -> Typed:
 # From vectors to scalars
 
 
-@_primitive
+@primitive
 def bits(_: Any, mask: Any) -> Typed:
     """A mask as an integer, with lane 0 in the lowest bit."""
 
@@ -582,7 +476,7 @@ def bits(_: Any, mask: Any) -> Typed:
     return types.int64(mask), emit
 
 
-@_primitive
+@primitive
 def lowest_bit(_: Any, value: Any) -> Typed:
     """The position of the lowest set bit."""
 
@@ -592,12 +486,12 @@ def lowest_bit(_: Any, value: Any) -> Typed:
     return types.int64(types.int64), emit
 
 
-@_primitive
+@primitive
 def count_bits(_: Any, value: Any) -> Typed:
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
-@_primitive
+@primitive
 def totals(_: Any, vectors: Any) -> Typed:
     """From a tuple of four or eight 8-lane vectors, the vector of their sums."""
     result = Vector(vectors.dtype.dtype, vectors.count)
@@ -636,7 +530,7 @@ def _reduction(operate: Emit, *, neighbours_first: bool = False) -> Any:
 
         return vector.dtype(vector), emit
 
-    return _primitive(reduction)
+    return primitive(reduction)
 
 
 least = _reduction(_choice("<"))

@@ -137,7 +137,7 @@ def as_weights(sample_weight: Any, n: int) -> Array | None:
     weights = np.full(n, weights, np.float64) if weights.ndim == 0 else weights
     if weights.shape != (n,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}: one per row.")
-    weights = np.require(weights, np.float64, "CA")
+    weights = np.require(weights, np.float64, ["C", "A"])
     check_weights(weights)
     return weights
 

@@ -3,6 +3,7 @@
 from .._kernels import codes
 from . import elkan, filtering, hamerly
 from .base import Shape, Strategy
+from .elkan_pass import SWEEP
 from .lloyd import Lloyd
 
 ALGORITHMS = ("auto", "lloyd", "boxes", "hamerly", "elkan")
@@ -17,8 +18,8 @@ def choose_strategy(algorithm: str, shape: Shape, k: int) -> Strategy:
         return filtering.Filtering(shape.fits_sorted_copy(filtering.BYTES_PER_ROW))
     if algorithm == "elkan" and not shape.sparse and shape.d <= codes.MOST_COLUMNS:
         spare = shape.room - codes.bytes_per_row(shape.d) - elkan.bytes_per_row(0)
-        if (sweeps := int(min(spare, 2**31) // (2 * elkan.SWEEP))) > 0:
-            return elkan.Elkan(group_size=-(-k // (sweeps * elkan.SWEEP)))
+        if (sweeps := int(min(spare, 2**31) // (2 * SWEEP))) > 0:
+            return elkan.Elkan(group_size=-(-k // (sweeps * SWEEP)))
     keep_codes = shape.keeps_codes(hamerly.BYTES_PER_ROW)
     if algorithm != "lloyd" and shape.room >= hamerly.BYTES_PER_ROW:
         return hamerly.Hamerly(keep_codes)

@@ -23,12 +23,12 @@ from .._kernels.boxes import (
 from .._kernels.centers import Centers
 from .._kernels.compiling import helper
 from .._kernels.launch import Kernel
+from .._kernels.pointers import carve
 from .._kernels.rows import Array, DenseRows
 from .._kernels.vectors import (
     TILE,
     at,
     bits,
-    carve,
     load,
     lowest_bit,
     minimum,
@@ -108,7 +108,7 @@ def _narrow(
         for t in range(d):
             put(work, t * FAN + member, at(centers, np.int64(at(work, d * FAN + member)) * d + t))
 
-    # A centre is out if the one nearest the middle beats it even at the corner that favours it most.
+    # A centre is out if the one nearest the middle beats it even at its own best corner.
     margin = reach * _MARGIN + 1e-300
     for index in range(count):
         theirs, ours = splat(0.0, FAN), margin

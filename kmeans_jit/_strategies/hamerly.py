@@ -13,17 +13,11 @@ from .._kernels.centers import Centers
 from .._kernels.codes import for_tiles
 from .._kernels.compiling import compiled, helper
 from .._kernels.launch import Kernel
+from .._kernels.nearest import nearest_in_tile
+from .._kernels.pointers import carve
 from .._kernels.rows import CHUNK, NOTHING, Array, Rows, append_marked
-from .._kernels.tiles import (
-    ALL_LANES,
-    carve_tile,
-    nearest_in_tile,
-    take_listed,
-    tile_bytes,
-    tile_cost,
-    write_lanes,
-)
-from .._kernels.vectors import TILE, at, bits, carve, gather, load, put, square_root, store
+from .._kernels.tiles import ALL_LANES, carve_tile, take_listed, tile_bytes, tile_cost, write_lanes
+from .._kernels.vectors import TILE, at, bits, gather, load, put, square_root, store
 from .base import Pass, RowState
 
 BYTES_PER_ROW = 4

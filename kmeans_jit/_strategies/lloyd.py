@@ -6,15 +6,9 @@ from typing import Any
 from .._kernels.centers import Centers
 from .._kernels.codes import for_tiles
 from .._kernels.launch import Kernel
+from .._kernels.nearest import nearest_in_tile
 from .._kernels.rows import Array, Rows
-from .._kernels.tiles import (
-    carve_tile,
-    nearest_in_tile,
-    take_run,
-    tile_bytes,
-    tile_cost,
-    write_lanes,
-)
+from .._kernels.tiles import carve_tile, take_run, tile_bytes, tile_cost, write_lanes
 from .._kernels.vectors import TILE
 from .base import Pass, RowState
 

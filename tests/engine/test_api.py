@@ -74,7 +74,7 @@ def test_predict_matches_columns_by_name():
     frame = pd.DataFrame(X, columns=list("abc"))
     result = kj.kmeans(frame, 3, random_state=0)
     assert np.array_equal(result.predict(frame[list("cab")].assign(note="x")), result.labels)
-    with pytest.raises(ValueError, match="lacks columns.*'b'"):
+    with pytest.raises(ValueError, match=r"lacks columns.*'b'"):
         result.predict(frame[list("ac")])
 
 

@@ -70,7 +70,7 @@ def test_hidden_or_missing_cells_are_errors():
         kj.kmeans(np.ma.masked_equal([[1, 2], [-9, 3]], -9), 1)
     with pytest.raises(ValueError, match="NaN at row 1, column 0"):
         kj.kmeans(pd.DataFrame({"a": pd.array([1, None]), "b": [1.0, 2.0]}), 1)
-    with pytest.raises(ValueError, match="only numbers.*'x'"):
+    with pytest.raises(ValueError, match=r"only numbers.*'x'"):
         kj.kmeans(pd.DataFrame({"a": ["x", "y"], "b": [1.0, 2.0]}), 1)
 
 
@@ -207,3 +207,9 @@ def test_a_sparse_index_out_of_range(layout, index):
 def test_sparse_nan_is_named():
     with pytest.raises(ValueError, match="NaN at row 2, column 1"):
         kj.kmeans(scipy.sparse.csr_array([[1, 0], [0, 0], [0, np.nan]]), 2)
+
+
+def test_centers_that_cannot_fit_in_memory_are_refused():
+    X = scipy.sparse.csr_array(([1.0, 2.0], [0, 5], [0, 1, 2]), shape=(2, 2**40))
+    with pytest.raises(MemoryError, match="2 centres of 1,099,511,627,776 columns"):
+        kj.kmeans(X, 2)

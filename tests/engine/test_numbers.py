@@ -212,7 +212,7 @@ def test_errors_say_what_to_change(X, k, options, message):
 
 
 def test_predict_checks_the_width():
-    with pytest.raises(ValueError, match="X has 3 features.*expecting 2"):
+    with pytest.raises(ValueError, match=r"X has 3 features.*expecting 2"):
         kj.kmeans(EIGHT, 2).predict([[1, 2, 3]])
 
 

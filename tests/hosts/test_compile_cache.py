@@ -25,7 +25,7 @@ def count(start, stop, scratch):
     return (stop - start) * worth()
 """
 
-# Answers with the serial result, the parallel one, and how many of the two were compiled.
+# Answers with the serial result, the parallel one, and whether the kernel was compiled.
 CALL = """
     from kmeans_jit._kernels.caller import count
     from kmeans_jit._kernels.launch import thread_limit
@@ -33,7 +33,7 @@ CALL = """
     sys.stdin.read()
     with thread_limit(2):
         results = [count(10, 1, 0), count(10, 1e6, 0)]
-    answer([*results, sum(len(f.stats.cache_misses) for f in (count.serial, count.parallel))])
+    answer([*results, len(count.serial.stats.cache_misses)])
 """
 
 
@@ -55,18 +55,18 @@ def upgrade(host):
 
 
 def test_an_upgrade_of_one_file(installed):
-    assert installed.run(CALL) == [10, 10, 2]
+    assert installed.run(CALL) == [10, 10, 1]
     assert installed.run(CALL) == [10, 10, 0]
     upgrade(installed)
-    assert installed.run(CALL) == [20, 20, 2]
+    assert installed.run(CALL) == [20, 20, 1]
 
 
 def test_an_upgrade_under_a_running_process(installed):
     old = installed.start(CALL)
     assert "imported" in old.stdout.readline()
     upgrade(installed)
-    assert installed.finish(old) == [10, 10, 2]
-    assert installed.run(CALL) == [20, 20, 2]
+    assert installed.finish(old) == [10, 10, 1]
+    assert installed.run(CALL) == [20, 20, 1]
 
 
 def test_damaged_files_are_replaced(installed):
@@ -76,7 +76,7 @@ def test_damaged_files_are_replaced(installed):
     content[len(content) // 2] ^= 1
     flipped.write_bytes(content)
     cut.write_bytes(cut.read_bytes()[:100])
-    assert installed.run(CALL) == [10, 10, 2]
+    assert installed.run(CALL) == [10, 10, 1]
     assert installed.run(CALL) == [10, 10, 0]
 
 
