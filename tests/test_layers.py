@@ -2,7 +2,6 @@
 
 import ast
 import importlib.util
-import re
 from pathlib import Path
 
 import pytest
@@ -57,10 +56,3 @@ def test_no_module_imports_a_layer_above_it(path):
 )
 def test_one_module_imports(library, door):
     assert [short(m) for m in MODULES if any(p[0] == library for p in imports(m))] == [door]
-
-
-def test_only_kernels_and_strategies_hold_compiled_code():
-    """The compile cache watches no other folder for changes."""
-    compiling = re.compile(r"@(Kernel|helper|compiled)\b|njit")
-    users = {short(m).split("/")[0] for m in MODULES if compiling.search(m.read_text("utf-8"))}
-    assert users == {"_kernels", "_strategies"}

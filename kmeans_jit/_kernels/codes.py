@@ -18,6 +18,7 @@ import numpy as np
 from .centers import Centers, round_up
 from .compiling import helper
 from .launch import Kernel
+from .memory import aligned
 from .pointers import carve
 from .rows import Array, CodedRows, Codes, DenseRows, Rows, frozen, read_one, scale_of
 from .vectors import (
@@ -105,11 +106,7 @@ def for_tiles(
 def _encoded(rows: DenseRows, centers: Centers, count: int) -> Codes:
     """`count` codes, rounded up to eights. Those past the last row repeat it."""
     d, eights = rows.values.shape[1], -(-count // 8)
-    width = words_per_row(d)
-    # Aligned, so that a row lies in as few cache lines as it can.
-    spare = np.empty(8 * eights * width + 16, np.int32)
-    first = -spare.__array_interface__["data"][0] % 64 // 4
-    words = spare[first : first + 8 * eights * width].reshape(-1, width)
+    words = aligned(np.empty, (8 * eights, words_per_row(d)), np.int32)
     codes = Codes(words, np.empty((8 * eights, 2), np.float32))
     _encode(eights, 8 * (20 + d), encoding_bytes(d), rows, centers, codes)
     return codes

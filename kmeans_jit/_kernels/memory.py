@@ -1,10 +1,14 @@
-"""Refuses what cannot fit, before the system kills the process for trying."""
+"""Allocating: on cache lines, and never so much that the system kills the process for it."""
 
 import contextlib
 import functools
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -28,3 +32,13 @@ def check_memory(size: float, what: str, memory: float | None = None) -> None:
             f"{what} would take {size / 2**30:,.1f} GB, and this machine has "
             f"{memory / 2**30:,.1f} GB."
         )
+
+
+def aligned(make: Callable[..., Any], shape: tuple[int, ...], dtype: Any) -> Any:
+    """`make(shape, dtype)`, starting on a cache line unless it is too small to gain by that."""
+    size = math.prod(shape)
+    if size < 256:
+        return make(shape, dtype)
+    spare = make(size + 64, dtype)
+    first = -spare.ctypes.data % 64 // spare.itemsize
+    return np.reshape(spare[first : first + size], shape)

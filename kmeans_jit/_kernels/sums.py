@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .centers import round_up
 from .compiling import helper
 from .launch import Kernel, thread_count
+from .memory import aligned
 from .pointers import carve
 from .rows import (
     CHUNK,
@@ -29,7 +31,21 @@ from .rows import (
     span,
     weight_of,
 )
-from .vectors import at, bits, count_from, load, multiply_add, put, splat, store, total, where
+from .vectors import (
+    at,
+    bits,
+    convert,
+    count_from,
+    decode,
+    load,
+    load_some,
+    multiply_add,
+    put,
+    splat,
+    store,
+    total,
+    where,
+)
 
 WEIGHT, SQUARES, ROWS, WEIGHTED_ROWS = range(4)  # of the rows that are in the cluster now
 GROSS_WEIGHT, GROSS_SQUARES, REACH = range(4, 7)  # of all that came or went; REACH is unweighted
@@ -44,10 +60,10 @@ _CANCELLATION = 1e4  # sums that have lost more than this factor to cancellation
 
 def empty_lanes(n: int, k: int, d: int, *, sparse: bool) -> Array:
     """Zeroed sums, in as many lanes as can be merged for far less than a pass over n rows."""
-    record = STATISTICS + (2 * d if sparse else d)
-    count = 1 << max(min(n // (4 * CHUNK), n // (2 * k * record), 128), 1).bit_length() - 1
+    record = STATISTICS + round_up(d, 8) * (2 if sparse else 1)
+    count = 1 << max(min(n // (4 * CHUNK), n // (3 * k * record), 128), 1).bit_length() - 1
     padding = 2 if count > 1 else 0  # keeps two lanes out of one cache line
-    return np.zeros((count, k + padding, record))
+    return aligned(np.zeros, (count, k + padding, record), np.float64)
 
 
 def hold_anchors(lanes: Array, clusters: Array, weights: Array, d: int) -> None:
@@ -68,12 +84,13 @@ def _add_dense(
         offsets = read_eight(rows.values, row * d + t) * scale - load(anchors, j * d + t, 8)
         store(lanes, record + t, multiply_add(offsets, weight, load(lanes, record + t, 8)))
         squares = multiply_add(offsets, offsets, squares)
-    square = total(squares) if whole else 0.0
-    for t in range(whole, d):
-        offset = read_one(rows.values, row * d + t) * scale - at(anchors, j * d + t)
-        put(lanes, record + t, at(lanes, record + t) + offset * weight)
-        square += offset * offset
-    return square
+    if whole < d:  # the record is padded, so this may add zeros past its last column
+        values = convert(decode(load_some(rows.values, row * d + whole, d - whole)), np.float64)
+        offsets = values * scale - load_some(anchors, j * d + whole, d - whole)
+        t = record + whole
+        store(lanes, t, multiply_add(offsets, weight, load(lanes, t, 8)))
+        squares = multiply_add(offsets, offsets, squares)
+    return total(squares)
 
 
 def _add_sparse(
@@ -245,7 +262,7 @@ def summarize(
 ) -> int:
     """Bring `out` up to date. Returns the empty clusters plus STALE_UNIT times the stale ones."""
     d, status = anchors.shape[1], 0
-    sparse = lanes.shape[2] > STATISTICS + d
+    sparse = lanes.shape[2] > STATISTICS + d + -d % 8
     record, scratch = carve(scratch, lanes.shape[2], np.float64)
     for j in range(start, stop):
         _merge_lanes(lanes, j, record, 0, STATISTICS)

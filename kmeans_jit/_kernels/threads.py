@@ -24,14 +24,22 @@ _routes: dict[tuple[Any, bytes], tuple[int, int, int]] = {}
 def _share_out(
     unpack: int, kernel: int, args: int, start: int, stop: int, step: int, tally: Any, scratch: Any
 ) -> int:
-    for thread in prange(len(scratch)):
-        # Threads claim tasks as they come free, since pruning makes the work uneven.
-        first, count = start + claim(tally) * step, 0
-        while first < stop and count >= 0:
-            last = min(first + step, stop)
-            count += call_at(unpack, (kernel, first, last, scratch[thread], args))
-            first = start + claim(tally) * step
-        tally[1 + np.intp(thread)] = count
+    threads, tasks = len(scratch), -((start - stop) // step)
+    for thread in prange(threads):
+        # Each thread begins on the same share in every pass, which its cache may still hold.
+        # Pruning makes the work uneven, so it then helps with what the others have left.
+        count = 0
+        for turn in range(threads):
+            owner = (np.intp(thread) + turn) % threads
+            while count >= 0:
+                task = tasks * owner // threads + claim(tally[owner])
+                if task >= tasks * (owner + 1) // threads:
+                    break
+                first = start + task * step
+                count += call_at(
+                    unpack, (kernel, first, min(first + step, stop), scratch[thread], args)
+                )
+        tally[thread, 1] = count
     return 0
 
 
@@ -61,13 +69,13 @@ def run_on_threads(kernel: Any, start: int, stop: int, step: int, scratch: Any, 
     if key not in _routes:
         kinds = numba.typeof(args)
         _routes[key] = (
-            _address(_share_out, *[_INTEGER] * 6, _INTEGER[::1], types.uint8[:, ::1]),
+            _address(_share_out, *[_INTEGER] * 6, _INTEGER[:, ::1], types.uint8[:, ::1]),
             _address(_unpack, *[_INTEGER] * 3, _BYTES, Pointer(kinds)),
             _address(kernel, _INTEGER, _INTEGER, _BYTES, *kinds),
         )
-    tally = np.zeros(1 + len(scratch), np.int64)
+    tally = np.zeros((len(scratch), 16), np.int64)  # apart, on cache lines of their own
     status = _enter(_routes[key], start, stop, step, tally, scratch, args)
-    counts = tally.tolist()[1:]
+    counts = tally[:, 1].tolist()
     if status == FAILED or min(counts) < 0:
         raise RuntimeError(f"{kernel.__name__} failed. Use n_threads=1 to see why.")
     return sum(counts)

@@ -79,10 +79,10 @@ def _common(*kinds: Any) -> Any:
     return vectors.pop() if len(vectors) == 1 else None
 
 
-def _call(builder: Any, name: str, vector: Vector, args: Sequence[Any]) -> Any:
+def _call(builder: Any, name: str, vector: Vector, args: Sequence[Any], suffix: str = "") -> Any:
     lane = f"{'f' if vector.dtype in types.real_domain else 'i'}{vector.dtype.bitwidth}"
-    signature = ir.FunctionType(args[0].type, [arg.type for arg in args])
-    name = f"llvm.{name}.v{vector.lanes}{lane}"
+    signature = ir.FunctionType(args[-1].type, [arg.type for arg in args])
+    name = f"llvm.{name}.v{vector.lanes}{lane}{suffix}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
@@ -113,6 +113,24 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Typed:
         return _load(context, builder, array, args, vector)
 
     return vector(array, types.intp, lanes), emit
+
+
+@primitive
+def load_some(_: Any, array: Any, index: Any, count: Any) -> Typed:
+    """Eight lanes: `count` elements, then zeros. Nothing past those elements is touched."""
+    vector = Vector(array.dtype, 8)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        last = builder.sub(builder.add(args[1], args[2]), args[1].type(1))
+        _address(context, builder, array, args[0], last, 1)  # for its bounds check
+        zeros, places = context.get_value_type(vector)(None), Vector(types.int32, 8)
+        limit = _broadcast(context, builder, args[2], types.intp, places)
+        mask = builder.icmp_signed("<", limit.type(list(range(8))), limit)
+        address = _address(context, builder, array, args[0], args[1], 1)
+        operands = [builder.bitcast(address, zeros.type.as_pointer()), _I32(1), mask, zeros]
+        return _call(builder, "masked.load", vector, operands, ".p0")
+
+    return vector(array, types.intp, types.intp), emit
 
 
 @primitive

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from .._kernels.memory import aligned
 from .._kernels.rows import Array, Rows
 from .convert import Reading
 
@@ -47,7 +48,7 @@ class Block:
         return self.state[name]
 
     def _allocate(self, name: str, dtype: Any, line: tuple[int, ...]) -> Array:
-        return np.empty((self.size, *line), dtype)
+        return aligned(np.empty, (self.size, *line), dtype) if line else np.empty(self.size, dtype)
 
 
 class Source(ABC):

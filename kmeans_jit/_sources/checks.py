@@ -86,13 +86,11 @@ def _as_array(X: Any, name: str) -> Array:
                 raise ValueError(
                     f"Column {column!r} holds times. Convert it to numbers or drop it."
                 )
-        if len(set(X.dtypes)) > 1 or not all(isinstance(dtype, np.dtype) for dtype in X.dtypes):
-            if all(dtype.kind in _NUMERIC_KINDS for dtype in X.dtypes):
-                stored = [
-                    getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
-                    for dtype in X.dtypes
-                ]
-                return X.to_numpy(output_dtype(np.result_type(*stored)), na_value=np.nan)
+        dtypes = set(X.dtypes)
+        mixed = len(dtypes) > 1 or not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        if mixed and all(dtype.kind in _NUMERIC_KINDS for dtype in dtypes):
+            stored = [getattr(t, "numpy_dtype", getattr(t, "subtype", t)) for t in dtypes]
+            return X.to_numpy(output_dtype(np.result_type(*stored)), na_value=np.nan)
     try:
         return np.asarray(X)
     except ValueError as error:

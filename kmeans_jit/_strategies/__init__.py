@@ -12,6 +12,8 @@ BOUNDS = ("gaps", "uppers", "lowers", "placed labels")  # the per-row arrays tha
 
 def choose_strategy(algorithm: str, shape: Shape, k: int) -> Strategy:
     """Pick by shape alone. Bounds coarsen until they fit in memory, down to none at all."""
+    # Where a row's bounds outweigh its code, sweeping half as many repays a few more distances.
+    least_group = 2 if algorithm == "auto" and k >= 3 * shape.d else 1
     if algorithm == "auto":
         algorithm = _fastest(shape, k)
     if algorithm == "boxes" and shape.fits_boxes(filtering.BYTES_PER_ROW):
@@ -19,7 +21,7 @@ def choose_strategy(algorithm: str, shape: Shape, k: int) -> Strategy:
     if algorithm == "elkan" and not shape.sparse and shape.d <= codes.MOST_COLUMNS:
         spare = shape.room - codes.bytes_per_row(shape.d) - elkan.bytes_per_row(0)
         if (sweeps := int(min(spare, 2**31) // (2 * SWEEP))) > 0:
-            return elkan.Elkan(group_size=-(-k // (sweeps * SWEEP)))
+            return elkan.Elkan(group_size=max(least_group, -(-k // (sweeps * SWEEP))))
     keep_codes = shape.keeps_codes(hamerly.BYTES_PER_ROW)
     if algorithm != "lloyd" and shape.room >= hamerly.BYTES_PER_ROW:
         return hamerly.Hamerly(keep_codes)

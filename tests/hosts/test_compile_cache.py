@@ -71,7 +71,8 @@ def test_an_upgrade_under_a_running_process(installed):
 
 def test_damaged_files_are_replaced(installed):
     installed.run(CALL)
-    flipped, cut = installed.package.rglob("*.nbc")
+    [flipped] = installed.package.rglob("caller.*.nbc")
+    [cut] = installed.package.rglob("threads._enter.*.nbc")
     content = bytearray(flipped.read_bytes())
     content[len(content) // 2] ^= 1
     flipped.write_bytes(content)
