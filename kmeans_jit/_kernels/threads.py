@@ -73,7 +73,7 @@ def run_on_threads(kernel: Any, start: int, stop: int, step: int, scratch: Any, 
             _address(_unpack, *[_INTEGER] * 3, _BYTES, Pointer(kinds)),
             _address(kernel, _INTEGER, _INTEGER, _BYTES, *kinds),
         )
-    tally = np.zeros((len(scratch), 16), np.int64)  # apart, on cache lines of their own
+    tally = np.zeros((len(scratch), 16), np.int64)  # a pair of cache lines each
     status = _enter(_routes[key], start, stop, step, tally, scratch, args)
     counts = tally[:, 1].tolist()
     if status == FAILED or min(counts) < 0:
