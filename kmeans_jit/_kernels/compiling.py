@@ -26,7 +26,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, on first use, and keep the code on disk."""
     dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
     dispatcher._cache = DiskCache(function)
-    dispatcher._compile_for_args = partial(_sheltered, dispatcher._compile_for_args)
+    dispatcher.compile = partial(_sheltered, dispatcher.compile)
     return dispatcher
 
 

@@ -90,9 +90,13 @@ def test_a_fork_after_another_library_used_openmp(host):
 COUNT_THREADS = """
     def threads_used(fit):
         fingerprint(n_threads=1)  # whatever loading the kernels starts is not counted
-        before = len(os.listdir("/proc/self/task"))
+        before = set(os.listdir("/proc/self/task"))
         fit()
-        return 1 + len(os.listdir("/proc/self/task")) - before
+        import threading
+        for thread in set(threading.enumerate()) - {threading.main_thread()}:
+            before.add(str(thread.native_id))  # it compiled, and is on its way out
+        fit()
+        return 1 + len(set(os.listdir("/proc/self/task")) - before)
 """
 
 QUOTA_OF_ONE_CORE = """
