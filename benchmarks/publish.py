@@ -19,7 +19,7 @@ _CHARTED = {"iterations": "#4c78a8", "fit": "#e4803a"}
 
 
 def _section(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    return re.compile(rf"(?<=<!-- {name} -->\n).+?(?=<!-- end -->)", re.DOTALL)
 
 
 def _rewrite(name: str, text: str) -> None:
@@ -70,7 +70,7 @@ def _draw_chart() -> None:
 def _program(name: str, sets: Path | None) -> str:
     command = [sys.executable, "-m", f"benchmarks.{name}", *[str(sets)] * (name == "quality")]
     printed = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
-    return printed.partition("\n\n")[2]  # the first paragraph is the hardware
+    return printed.replace(hardware(), "")
 
 
 @click.command()

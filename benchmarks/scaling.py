@@ -5,7 +5,7 @@ from typing import Any
 from unittest import mock
 
 import kmeans_jit as kj
-from kmeans_jit._kernels import launch
+from kmeans_jit._kernels import boxes, launch
 
 from .report import duration, hardware, table
 from .workloads import STANDARD
@@ -24,7 +24,10 @@ def kernel_calls(X: Any, k: int) -> tuple[float, list[tuple[float, int]]]:
         calls.append((seconds, min(-(-count // grain), launch.useful_threads(count * cost))))
         return result
 
-    with mock.patch.object(launch.Kernel, "__call__", timed):
+    with (
+        mock.patch.object(launch.Kernel, "__call__", timed),
+        mock.patch.object(boxes, "thread_count", lambda _: max(_CORES)),  # sets the size of tasks
+    ):
         began = time.perf_counter()
         kj.kmeans(X, k, random_state=0, n_threads=1)
         return time.perf_counter() - began, calls

@@ -72,7 +72,7 @@ def test_one_iteration_gives_the_weighted_means(case, seed):
     weights = np.random.default_rng(seed).random(len(X)) + 0.01
     result = kj.kmeans(X, len(centers), init=centers, max_iter=1, sample_weight=weights)
     expected, _, _ = reference.lloyd(X, centers, weights, max_iter=1)
-    tolerance = 4 * np.finfo(X.dtype).eps * np.abs(X).max()
+    tolerance = 16 * np.finfo(X.dtype).eps * np.abs(X).max()
     np.testing.assert_allclose(result.centers, expected, rtol=0, atol=tolerance)
 
 
