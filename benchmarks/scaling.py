@@ -26,7 +26,7 @@ def kernel_calls(X: Any, k: int) -> tuple[float, list[tuple[float, int]]]:
 
     with (
         mock.patch.object(launch.Kernel, "__call__", timed),
-        mock.patch.object(boxes, "thread_count", lambda _: max(_CORES)),  # sets the size of tasks
+        mock.patch.object(boxes, "thread_count", return_value=max(_CORES)),  # sizes the tasks
     ):
         began = time.perf_counter()
         kj.kmeans(X, k, random_state=0, n_threads=1)
