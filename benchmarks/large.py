@@ -196,7 +196,7 @@ def dask_ml(setting: Setting) -> None:
 PARTS = {
     "mapped": mapped_file,
     "8gb": large_file,
-    "seeding": seeding,
+    "oversampling": seeding,
     "dask": dask_against_memory,
     "dask-ml": dask_ml,
 }
@@ -213,7 +213,7 @@ PARTS = {
 @click.option("--rounds", default=3, show_default=True, help="Turns each; the best counts.")
 def main(names: tuple[str, ...], folder: str | None, scale: float, rounds: int) -> None:
     """Run the named parts, by default all."""
-    warnings.simplefilter("ignore", FutureWarning)  # dask-ml's
+    warnings.simplefilter("ignore")  # dask-ml warns in every iteration
     click.echo(f"{hardware()}\n")
     for name in names or PARTS:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:

@@ -8,13 +8,21 @@ from pathlib import Path
 
 import click
 
+from . import large, quality
 from .races import RACES
 from .report import hardware, table
 from .results import compact_table, run_race
 
 _DOCS = Path(__file__).parent.parent / "docs"
 _PAGE = _DOCS / "benchmarks.md"
-_PROGRAMS = ("command", "scaling", "large", "quality")
+_SETS = "FOLDER"
+# The sections that are not races, each with the module and the arguments that print it.
+_PROGRAMS = {
+    "command": ["command"],
+    "scaling": ["scaling"],
+    **{part: ["large", part] for part in large.PARTS},
+    **{part: ["quality", _SETS, "--part", part] for part in quality.PARTS},
+}
 _CHARTED = {"iterations": "#4c78a8", "fit": "#e4803a"}
 
 
@@ -68,7 +76,8 @@ def _draw_chart() -> None:
 
 
 def _program(name: str, sets: Path | None) -> str:
-    command = [sys.executable, "-m", f"benchmarks.{name}", *[str(sets)] * (name == "quality")]
+    module, *arguments = (str(sets) if word == _SETS else word for word in _PROGRAMS[name])
+    command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
     printed = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
     return printed.replace(hardware(), "")
 
@@ -86,7 +95,7 @@ def main(names: tuple[str, ...], sets: Path | None, rounds: int) -> None:
     for name in names or (*RACES, *_PROGRAMS):
         if name in RACES:
             _rewrite(name, compact_table(run_race(RACES[name], rounds), RACES[name].aside))
-        elif sets or name != "quality":
+        elif sets or _SETS not in _PROGRAMS[name]:
             _rewrite(name, _program(name, sets))
         _rewrite("summary", _summary())
     _rewrite("hardware", hardware())

@@ -15,17 +15,22 @@ _CORES = (16, 64)
 
 def kernel_calls(X: Any, k: int) -> tuple[float, list[tuple[float, int]]]:
     """A one-thread fit's seconds, and each kernel call's seconds and most useful threads."""
-    calls, original = [], launch.Kernel.__call__
+    calls, original = [], launch.Kernel.plan
 
-    def timed(kernel: Any, count: int, cost: float, *args: Any, grain: int = 1) -> int:
-        began = time.perf_counter()
-        result = original(kernel, count, cost, *args, grain=grain)
-        seconds = time.perf_counter() - began
-        calls.append((seconds, min(-(-count // grain), launch.useful_threads(count * cost))))
-        return result
+    def plan(kernel: Any, count: int, cost: float, *args: Any, grain: int = 1) -> launch.Launch:
+        call = original(kernel, count, cost, *args, grain=grain)
+        threads = min(-(-count // grain), launch.useful_threads(count * cost))
+
+        def timed() -> int:
+            began = time.perf_counter()
+            result = call()
+            calls.append((time.perf_counter() - began, threads))
+            return result
+
+        return timed
 
     with (
-        mock.patch.object(launch.Kernel, "__call__", timed),
+        mock.patch.object(launch.Kernel, "plan", plan),
         mock.patch.object(boxes, "thread_count", return_value=max(_CORES)),  # sizes the tasks
     ):
         began = time.perf_counter()

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from kmeans_jit._kernels.centers import Centers, Frame
-from kmeans_jit._kernels.rows import EVERY_CLUSTER, DenseRows, frozen
-from kmeans_jit._kernels.sums import NO_LABELS, ROWS, accumulate, empty_lanes
-from kmeans_jit._strategies.lloyd import label_rows
+from kmeans_jit._kernels.rows import DenseRows, frozen
+from kmeans_jit._kernels.sums import NO_LABELS, ROWS, empty_lanes, plan_accumulating
+from kmeans_jit._strategies.lloyd import plan_labelling
 
 SHAPES = [(500_000, 3, 64), (200_000, 16, 10), (100_000, 64, 256), (10_000, 768, 256)]
 
@@ -23,19 +23,20 @@ def case(request):
 def test_assignment(benchmark, case, codes):
     rows, centers, labels = case
     state = {} if codes == "kept" else None
-    label_rows(rows, centers, labels, state)
-    benchmark(label_rows, rows, centers, labels, state)
+    launch = plan_labelling(rows, centers, labels, state)
+    launch()
+    benchmark(launch)
     k = len(centers.exact)
     assert labels[:k].tolist() == list(range(k))
 
 
 def test_accumulation(benchmark, case):
     rows, centers, labels = case
-    label_rows(rows, centers, labels)
+    plan_labelling(rows, centers, labels)()
 
     def add_every_row():
         lanes = empty_lanes(len(labels), *centers.exact.shape, sparse=False)
-        accumulate(rows, 0, len(labels), NO_LABELS, labels, EVERY_CLUSTER, centers.exact, lanes)
+        plan_accumulating(rows, 0, NO_LABELS, labels, centers.exact, lanes)()
         return lanes
 
     add_every_row()

@@ -18,7 +18,7 @@ from ._engine.fit import check_cluster_count
 from ._engine.loop import Iteration
 from ._engine.minibatch import absorb_batch
 from ._engine.options import MiniBatchOptions, Options, as_random_state, flag
-from ._engine.survey import survey
+from ._engine.survey import require_local, survey
 from ._sources.checks import as_matrix, as_weights, check_width, is_dask
 from .api import fitted, prepared, warn_of_zero_rows
 from .model import Model
@@ -229,6 +229,7 @@ class MiniBatchKMeans(_BaseKMeans):
         options, first = self._options(), not hasattr(self, "_weights")
         X = X if first else self._checked(X)
         with prepared(X, sample_weight, self.metric, False, self.n_threads, None) as source:
+            require_local(source, "partial_fit")
             if first:
                 check_cluster_count(source, options.n_clusters)
                 self._check_names(X, reset=True)

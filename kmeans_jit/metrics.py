@@ -6,7 +6,7 @@ import numpy as np
 
 from ._engine.options import as_random_state, whole_number
 from ._engine.silhouettes import silhouettes
-from ._engine.survey import local_rows, survey
+from ._engine.survey import require_local, survey
 from ._kernels.rows import Array
 from .api import prepared
 
@@ -52,6 +52,7 @@ def _scores(
     X: Any, labels: Any, metric: str, sample_size: int | None, random_state: Any, n_threads: Any
 ) -> tuple[Array, Any]:
     with prepared(X, None, metric, False, n_threads, None) as source:
+        require_local(source, "A silhouette")
         numbers, indices = _numbered(labels, source.n), np.arange(source.n)
         if sample_size is not None:
             indices = as_random_state(random_state).permutation(source.n)[:sample_size]
@@ -63,7 +64,6 @@ def _scores(
                 "(inclusive): a silhouette compares a row's cluster with another."
             )
         problem = survey(source)
-        local_rows(problem, "A silhouette")
         return silhouettes(problem, indices, np.ones(len(indices)), numbers[None])[0], source.dtype
 
 

@@ -14,7 +14,7 @@ from ._engine.pieces import weighted_rows
 from ._engine.progress import tracked
 from ._engine.separation import separation_scores
 from ._engine.silhouettes import silhouettes
-from ._engine.survey import local_rows, survey
+from ._engine.survey import require_local, survey
 from ._kernels.rows import Array
 from .api import ConvergenceWarning, as_result, prepared, warn_of_zero_rows
 from .result import KMeansResult, html_table
@@ -155,8 +155,9 @@ def choose_k(
     rng = as_random_state(random_state)
     with prepared(X, sample_weight, metric, standardize, n_threads, None) as source:
         check_cluster_count(source, ks[-1])
+        require_local(source, "choose_k")
         problem = survey(source)
-        sample, weights = weighted_rows(local_rows(problem, "choose_k"))
+        sample, weights = weighted_rows(problem.local)
         if silhouette_size is not None and len(sample) > silhouette_size:
             _check_sample_size(silhouette_size, ks[-1])
             drawn = np.sort(rng.choice(len(sample), silhouette_size, replace=False))

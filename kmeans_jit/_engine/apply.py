@@ -7,13 +7,12 @@ import numpy as np
 from .._kernels.centers import Centers
 from .._kernels.distances import write_distances
 from .._kernels.memory import check_memory
-from .._kernels.rows import Array
+from .._kernels.rows import Array, squared_distances
 from .._kernels.tiles import tile_bytes, tile_cost
 from .._kernels.vectors import TILE
 from .._sources.base import Block, Source
-from .._strategies.lloyd import label_rows
+from .._strategies.lloyd import plan_labelling
 from .loop import reported_inertia
-from .refill import squared_distances
 from .survey import frame_for, origin_among, refuse_values
 
 
@@ -30,8 +29,8 @@ def label(source: Source, centers: Centers) -> None:
 
 
 def _label(block: Block, centers: Centers) -> bool:
-    labels = block.array("labels", np.int32)
-    label_rows(block.rows, centers, labels)
+    labels = block.blank("labels", np.int32)
+    plan_labelling(block.rows, centers, labels)()
     return bool(labels.min() >= 0)
 
 
@@ -48,8 +47,12 @@ def nearest(source: Source, centers: Array) -> tuple[Any, Any]:
     return source.collect("labels"), source.collect("distance")
 
 
+def _own_squares(block: Block, centers: Centers) -> Array:
+    return squared_distances(block.rows, centers.exact, centers.squares, block.peek("labels"))
+
+
 def _own_distance(block: Block, centers: Centers) -> None:
-    squares, scales = squared_distances(block, centers, block.state["labels"]), block.rows.scales
+    squares, scales = _own_squares(block, centers), block.rows.scales
     distance = np.where(scales, squares / 2, 1.0) if len(scales) else np.sqrt(squares)
     block.array("distance", np.float64)[:] = distance
 
@@ -61,7 +64,7 @@ def inertia(source: Source, centers: Array) -> float:
 
 
 def _weighted_squares(block: Block, centers: Centers) -> float:
-    squares = squared_distances(block, centers, block.state["labels"])
+    squares = _own_squares(block, centers)
     if len(block.weights):
         squares *= block.weights
     return float(squares.sum())

@@ -10,7 +10,7 @@ from .loop import Outcome, Run
 from .minibatch import fit_in_batches
 from .options import Options
 from .starts import count_restarts, starting_centers
-from .survey import Problem, local_rows, survey
+from .survey import Problem, require_local, survey
 
 
 def check_cluster_count(source: Source, k: int) -> None:
@@ -23,6 +23,8 @@ def check_cluster_count(source: Source, k: int) -> None:
 
 def fit(source: Source, X: Any, options: Options, rng: np.random.RandomState) -> Outcome:
     check_cluster_count(source, options.n_clusters)
+    if options.refine or options.minibatch:
+        require_local(source, "refine" if options.refine else "A mini-batch fit (batch_size)")
     problem = survey(source)
     if options.minibatch is not None:
         return fit_in_batches(problem, options, rng)
@@ -30,7 +32,6 @@ def fit(source: Source, X: Any, options: Options, rng: np.random.RandomState) ->
         return best_of_restarts(problem, X, options, rng)
     from .refine import refine
 
-    local_rows(problem, "refine")
     return refine(problem, best_of_restarts(problem, X, options, rng), options, rng)
 
 

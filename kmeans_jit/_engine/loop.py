@@ -2,13 +2,14 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.rows import EVERY_CLUSTER, Array, add_up
-from .._kernels.sums import NO_LABELS, accumulate
+from .._kernels.rows import Array, add_up
+from .._kernels.sums import NO_LABELS, plan_accumulating
 from .._sources.base import Block
 from .._strategies import BOUNDS, choose_strategy
 from .._strategies.base import Pass, Strategy
@@ -71,6 +72,7 @@ class Run:
             source.forget("boxes")  # seeding's, whose room the bounds need
         self._shifts: Array | None = None  # since the last assignment
         self._still = np.zeros(len(start))
+        self._kept_passes: dict[str | None, Callable[[], list[tuple[int, int]]]] = {}
         self._empty, self.inertia = 0, math.inf
 
     def assign(self) -> tuple[int, int]:
@@ -79,24 +81,26 @@ class Run:
         spread = math.sqrt(self.inertia / self.problem.weight)
         step = self._strategy.next_pass(self.centers, self._shifts, spread)
         self.labels, self._spare = self._spare, self.labels
-        counts = self.problem.source.fold(
-            _advance, totals.lanes, step, totals.anchors, old, self.labels
+        advance = self._kept_passes.get(old) or self.problem.source.planned(
+            _plan_pass, step, totals.anchors, old, self.labels, lanes=totals.lanes
         )
+        if self._strategy.steady:
+            self._kept_passes[old] = advance
+        counts = advance()
         self._empty, self._shifts = totals.settle(self.labels), self._still
         self.inertia = totals.inertia
-        moved, distances = counts[0] if len(counts) == 1 else map(sum, zip(*counts, strict=True))
+        distances, moved = counts[0] if len(counts) == 1 else map(sum, zip(*counts, strict=True))
         return moved, distances
 
-    def move(self, points: Array, changed: Array) -> Array:
-        """Move the `changed` centres, and return how far each went."""
-        shifts = self.centers.move_to(points, self.frame, changed)
-        self._shifts = shifts if self._shifts is self._still else self._shifts + shifts
-        return shifts
+    def move(self, points: Array) -> None:
+        """Move the centres, after an assignment."""
+        self._shifts = self.centers.move_to(points, self.frame)
 
     def converge(self, max_iter: int | None = None) -> None:
         """Iterate until a stopping rule holds. The labels then belong to the centres."""
         options, source, clusters = self.options, self.problem.source, self.totals.clusters
-        self.converged = False
+        self.converged, shifts = False, np.empty(len(clusters.means))
+        move_to_means = self.centers.plan_move(clusters.means, self.frame, clusters.changed, shifts)
         for _ in tracked(
             range(max_iter or options.max_iter), "Iterating", options.verbose, open_ended=True
         ):
@@ -104,15 +108,14 @@ class Run:
             moved, distances = self.assign()
             if self._empty:
                 refill(source, self.centers, self.totals, self.labels)
-            shifts = self.move(clusters.means, clusters.changed)
-            movement = add_up(shifts)
+            move_to_means()
+            self._shifts, movement = shifts, add_up(shifts)
             self.converged = moved == 0 or self._has_settled(shifts, movement)
             inertia = reported_inertia(self.inertia, cosine=source.cosine)
             seconds = time.perf_counter() - began
-            self.history.append(
-                Iteration(len(self.history) + 1, movement, moved, seconds, inertia, distances)
-            )
-            if notify(options, self.history[-1], self.centers.exact) or self.converged:
+            record = Iteration(len(self.history) + 1, movement, moved, seconds, inertia, distances)
+            self.history.append(record)
+            if notify(options, record, self.centers.exact) or self.converged:
                 break
         if movement > 0 or self._empty:
             self.assign()
@@ -155,6 +158,7 @@ class Run:
         source = self.problem.source
         labels = source.collect(self.labels)
         source.forget(self._spare, *BOUNDS)
+        self._kept_passes.clear()
         return Outcome(
             self.centers.exact,
             labels,
@@ -166,11 +170,14 @@ class Run:
         )
 
 
-def _advance(
-    block: Block, lanes: Array, assign: Pass, anchors: Array, old_name: str | None, new_name: str
-) -> tuple[int, int]:
-    old = NO_LABELS if old_name is None else block.state[old_name]
-    new = block.array(new_name, np.int32)
-    distances = assign(block, old, new)
-    moved = accumulate(block.rows, block.start, block.size, old, new, EVERY_CLUSTER, anchors, lanes)
-    return moved, distances
+def _plan_pass(
+    block: Block, lanes: Array, plan: Pass, anchors: Array, old_name: str | None, new_name: str
+) -> Callable[[], tuple[int, int]]:
+    """The call returns the distances that it computed, and the rows that moved."""
+    old, new = (
+        NO_LABELS if old_name is None else block.peek(old_name),
+        block.blank(new_name, np.int32),
+    )
+    assign = plan(block, old, new)
+    add = plan_accumulating(block.rows, block.start, old, new, anchors, lanes)
+    return lambda: (assign(), add())

@@ -7,23 +7,25 @@ from collections.abc import Callable
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.rows import EVERY_CLUSTER, Array, frozen
-from .._kernels.sums import NO_LABELS, accumulate
+from .._kernels.rows import Array, add_up, frozen, squared_distances, weights_or_ones
+from .._kernels.sums import NO_LABELS, plan_accumulating
 from .._sources import open_source
 from .._sources.base import Block
 from .._sources.local import LocalSource
-from .._strategies.lloyd import Lloyd, label_rows
+from .._strategies.lloyd import Lloyd, plan_labelling
 from . import apply
 from .loop import Iteration, Outcome, Run, notify, reported_inertia
 from .options import MiniBatchOptions, Options
 from .progress import tracked
-from .refill import farthest_rows, squared_distances
+from .refill import farthest_rows
+from .seeding import usual_trials
 from .starts import count_restarts, starting_centers
-from .survey import Problem, local_rows, survey
+from .survey import Problem, survey
 from .totals import Totals
 
 Draw = Callable[[int], Array]
 
+_TRIALS_FACTOR = 4
 _ROWS_SMOOTHED_PER_CLUSTER = 250  # a longer memory makes a longer run, for very little gain
 
 
@@ -31,20 +33,16 @@ def _sampler(source: LocalSource, rng: np.random.RandomState) -> Draw:
     """Draws row numbers by weight, with replacement, at a cost that does not grow with n."""
     if not (source.weighted or source.cosine):
         return lambda count: rng.randint(source.n, size=count, dtype=np.int64)
-    edges = np.concatenate(source.map(_weights))
+    edges = np.concatenate(source.map(lambda block: weights_or_ones(block.rows)))
     edges = np.cumsum(edges, out=edges) / edges[-1]
     return lambda count: edges.searchsorted(np.sort(rng.random_sample(count)), "right")
-
-
-def _weights(block: Block) -> Array:
-    return block.weights if len(block.weights) else np.ones(block.size)
 
 
 class RunningMeans:
     """Centres, and the weight behind each."""
 
     def __init__(self, problem: Problem, start: Array, batch: MiniBatchOptions) -> None:
-        self.source, self.frame = local_rows(problem, "A mini-batch fit"), problem.frame(start)
+        self.source, self.frame = problem.local, problem.frame(start)
         self.centers = Centers.of(start, self.frame)
         rows = min(batch.batch_size, self.source.n)
         self.totals = Totals(self.source, self.centers.exact, n=rows)
@@ -68,13 +66,13 @@ class RunningMeans:
             self.update()
 
 
-def _absorb(block: Block, lanes: Array, centers: Centers, anchors: Array, emphasis: int) -> float:
-    """Add rows to their nearest centres. Returns their weighted squared distances."""
-    rows, labels, weights = block.rows, np.empty(block.size, np.int32), _weights(block)
-    label_rows(rows, centers, labels)
-    rows = rows._replace(weights=frozen(weights * emphasis))
-    accumulate(rows, block.start, block.size, NO_LABELS, labels, EVERY_CLUSTER, anchors, lanes)
-    return float(np.add.reduce(squared_distances(block, centers, labels) * weights))
+def _absorb(block: Block, lanes: Array, centers: Centers, anchors: Array, emphasis: int) -> Array:
+    """Add rows to their nearest centres, and return their labels."""
+    rows, labels = block.rows, np.empty(block.size, np.int32)
+    plan_labelling(rows, centers, labels)()
+    rows = rows._replace(weights=frozen(weights_or_ones(rows) * emphasis))
+    plan_accumulating(rows, block.start, NO_LABELS, labels, anchors, lanes)()
+    return labels
 
 
 def _best_start(
@@ -82,17 +80,18 @@ def _best_start(
 ) -> Array:
     """Seed on samples. Only this is repeated by `n_init`."""
     assert options.minibatch is not None
-    source, k = local_rows(problem, "A mini-batch fit"), options.n_clusters
+    source, k = problem.local, options.n_clusters
     size = options.minibatch.init_size or 3 * min(options.minibatch.batch_size, source.n)
     size = size if size >= k else 3 * k
-    starts = []
+    # Small steps never carry a centre to a cluster that was missed, and trials here are cheap.
+    trials, starts = _TRIALS_FACTOR * usual_trials(k), []
     for _ in range(count_restarts(options, when_unguided=3)):
         if size >= source.n or not (isinstance(options.init, str) or callable(options.init)):
-            starts.append(starting_centers(problem, source.matrix, options, rng))
+            starts.append(starting_centers(problem, source.matrix, options, rng, trials))
             continue
         rows = source.take(draw(size))
         with open_source(rows, None, source.reading) as sample:
-            starts.append(starting_centers(survey(sample), rows, options, rng))
+            starts.append(starting_centers(survey(sample), rows, options, rng, trials))
     if len(starts) == 1:
         return starts[0]
     with open_source(source.take(draw(min(size, 2**20))), None, source.reading) as sample:
@@ -102,7 +101,7 @@ def _best_start(
 def fit_in_batches(problem: Problem, options: Options, rng: np.random.RandomState) -> Outcome:
     batch, k = options.minibatch, options.n_clusters
     assert batch is not None
-    source = local_rows(problem, "A mini-batch fit (batch_size)")
+    source = problem.local
     size, draw = min(batch.batch_size, source.n), _sampler(source, rng)
     means = RunningMeans(problem, _best_start(problem, options, draw, rng), batch)
     totals, centers = means.totals, means.centers
@@ -114,12 +113,14 @@ def fit_in_batches(problem: Problem, options: Options, rng: np.random.RandomStat
     for step in tracked(steps, "Batches", options.verbose, open_ended=True):
         began = time.perf_counter()
         # Later batches count for more, because early ones were labelled by worse centres.
-        squares = _absorb(source.batch(draw(size)), totals.lanes, centers, totals.anchors, step)
+        block = source.batch(draw(size))
+        labels = _absorb(block, totals.lanes, centers, totals.anchors, step)
+        squares = add_up(squared_distances(block.rows, centers.exact, centers.squares, labels))
         shifts = means.update()
         if step % -(-10 * k // size) == 0:
             means.reassign(draw, size)
 
-        movement = float(np.add.reduce(shifts))
+        movement = add_up(shifts)
         smoothed = squares if step == 1 else smoothed + smoothing * (squares - smoothed)
         lowest, idle = (smoothed, 0) if smoothed < lowest else (lowest, idle + 1)
         if step > 1:
@@ -141,7 +142,7 @@ def fit_in_batches(problem: Problem, options: Options, rng: np.random.RandomStat
 
 def _label_all(problem: Problem, centers: Array, options: Options) -> Outcome:
     """Assign every row, and move centres that get none to the farthest rows."""
-    run = Run(problem, centers, options, Lloyd(keep_codes=False))
+    run = Run(problem, centers, options, Lloyd(*centers.shape, keep_codes=False))
     source, before = problem.source, math.inf
     while True:
         run.assign()
@@ -151,7 +152,7 @@ def _label_all(problem: Problem, centers: Array, options: Options) -> Outcome:
         far, _ = farthest_rows(source, run.centers, run.labels, len(empty))
         before, points = run.inertia, run.centers.exact.copy()
         points[empty[: len(far)]] = source.fetch(far).astype(source.dtype)
-        run.move(points, np.ones(len(points), np.bool_))
+        run.move(points)
 
 
 def absorb_batch(
@@ -163,7 +164,7 @@ def absorb_batch(
 ) -> tuple[Array, Array]:
     """One step on all of these rows, from centres and their weights to new ones."""
     assert options.minibatch is not None
-    source, k = local_rows(problem, "partial_fit"), options.n_clusters
+    source, k = problem.local, options.n_clusters
     draw = _sampler(source, rng)
     start, weights = state or (_best_start(problem, options, draw, rng), np.zeros(k))
     means = RunningMeans(problem, np.array(start, np.float64, order="C"), options.minibatch)

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.rows import Array
+from .._kernels.rows import Array, squared_distances
 from .._sources import open_source
 from .._sources.base import Block, Source
 from .._sources.convert import Reading
-from .._strategies.lloyd import label_rows
+from .._strategies.lloyd import plan_labelling
 from .loop import Outcome, Run
 from .options import Options
 from .progress import tracked
-from .refill import squared_distances
 from .sampling import SEEDING_STATE, draw, random_rows, sum_potentials
 from .seeding import greedy_kmeans_plusplus
 from .survey import Problem, survey
@@ -73,8 +72,8 @@ def _compressed(batch: Array) -> Any:
 def _absorb(block: Block, batch: Centers, earlier: int) -> tuple[int, float]:
     """Let a batch of candidates, numbered from `earlier`, take the rows that they are nearest."""
     labels = np.empty(block.size, np.int32)
-    label_rows(block.rows, batch, labels)
-    distances = squared_distances(block, batch, labels)
+    plan_labelling(block.rows, batch, labels)()
+    distances = squared_distances(block.rows, batch.exact, batch.squares, labels)
     nearest, owners = block.array("nearest", np.float64), block.array("owners", np.int32)
     taken = np.flatnonzero(distances < nearest) if earlier else slice(None)
     nearest[taken], owners[taken] = distances[taken], labels[taken] + earlier

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.rows import Array, DenseRows, Rows, SparseRows, measure_rows, read_cost
+from .._kernels.rows import Array, DenseRows, Rows, SparseRows, squared_distances, weights_or_ones
 from .._sources.local import LocalSource
 
 _ROWS = 2**16
@@ -29,7 +29,7 @@ def pieces(source: LocalSource) -> Iterator[Piece]:
                 part = DenseRows(rows.values[first:stop])
             part = part._replace(weights=weights, scales=scales)
             span = slice(block.start + first, block.start + stop)
-            yield Piece(span, part, weights if len(weights) else np.ones(stop - first))
+            yield Piece(span, part, weights_or_ones(part))
 
 
 def measured_pieces(
@@ -38,10 +38,7 @@ def measured_pieces(
     """Each piece, with the squared distance from each row to the centre that its label names."""
     squares = np.einsum("ij,ij->i", centers, centers)
     for piece in pieces(source):
-        out = np.empty(len(piece.weights))
-        arguments = (piece.rows, centers, squares, labels[piece.span], out)
-        measure_rows(len(out), 10 + read_cost(piece.rows), 0, *arguments)
-        yield piece, out
+        yield piece, squared_distances(piece.rows, centers, squares, labels[piece.span])
 
 
 def weighted_rows(source: LocalSource) -> tuple[Array, Array]:

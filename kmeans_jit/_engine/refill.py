@@ -3,19 +3,10 @@
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.rows import EVERY_CLUSTER, Array, measure_rows, read_cost
-from .._kernels.sums import accumulate
+from .._kernels.rows import Array, squared_distances
+from .._kernels.sums import plan_accumulating
 from .._sources.base import Block, Source
 from .totals import Totals
-
-
-def squared_distances(block: Block, centers: Centers, labels: Array) -> Array:
-    """From each row to the centre that its label names."""
-    rows, out = block.rows, np.empty(block.size)
-    measure_rows(
-        block.size, 10 + read_cost(rows), 0, rows, centers.exact, centers.squares, labels, out
-    )
-    return out
 
 
 def farthest_rows(source: Source, centers: Centers, labels: str, count: int) -> tuple[Array, Array]:
@@ -32,8 +23,8 @@ def farthest_rows(source: Source, centers: Centers, labels: str, count: int) -> 
 def _farthest_in_block(
     block: Block, centers: Centers, name: str, count: int
 ) -> tuple[Array, Array, Array]:
-    labels = block.array(name, np.int32)
-    distances = squared_distances(block, centers, labels)
+    labels = block.peek(name)
+    distances = squared_distances(block.rows, centers.exact, centers.squares, labels)
     if len(block.weights):
         distances[block.weights == 0] = -1
     # A sample's threshold spares sorting them all.
@@ -68,4 +59,4 @@ def relabel(
         labels = block.array(name, np.int32)
         old = labels.copy()
         labels[block.own(indices)] = targets[block.holds(indices)]
-        accumulate(block.rows, block.start, block.size, old, labels, EVERY_CLUSTER, anchors, lanes)
+        plan_accumulating(block.rows, block.start, old, labels, anchors, lanes)()

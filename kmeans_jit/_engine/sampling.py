@@ -7,6 +7,8 @@ from .._kernels.trials import locate
 from .._sources.base import Block, Source
 from .survey import Problem
 
+Potentials = list[tuple[int, float]]  # each block's first row, and its sum of weight × `nearest`
+
 SEEDING_STATE = ("nearest", "owners", "masks", "potentials", "placed nearest", "farthest")
 
 
@@ -52,8 +54,8 @@ def sum_potentials(block: Block) -> tuple[int, float]:
     return block.start, float(block.state["potentials"].sum())
 
 
-def draw(source: Source, potentials: list[tuple[int, float]], uniforms: Array) -> Array:
-    """Rows drawn by weight × `nearest`, given each block's first row and sum, not all zero."""
+def draw(source: Source, potentials: Potentials, uniforms: Array) -> Array:
+    """Rows drawn by weight × `nearest`. The potentials must not all be zero."""
     if len(potentials) == 1:
         return source.map(_locate, {0: uniforms * potentials[0][1]})[0]
     starts, sums = zip(*(block for block in potentials if block[1] > 0), strict=True)
@@ -69,7 +71,7 @@ def draw(source: Source, potentials: list[tuple[int, float]], uniforms: Array) -
 def _locate(block: Block, by_block: dict[int, Array]) -> Array:
     found = np.empty(len(by_block.get(block.start, ())), np.int64)
     if len(found):
-        sums, nearest = block.state["potentials"], block.state["nearest"]
+        sums, nearest = block.peek("potentials"), block.peek("nearest")
         locate(
             by_block[block.start], chunk_of(block), sums, nearest, block.weights, block.start, found
         )

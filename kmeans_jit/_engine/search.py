@@ -17,6 +17,7 @@ from .._kernels.swaps import Trials, run_trials, trial_bytes
 from .._sources.base import Source
 from .progress import tracked
 from .sketch import Sketch
+from .starts import as_start
 
 # Shares of the stake.
 _NEGLIGIBLE = 5e-3  # a sweep that gains less ends its trial
@@ -51,7 +52,7 @@ class Search:
         centers = self._sketch.restore(self.partition.centers.T[: self._k])
         if (hollow := self.partition.masses == 0).any():
             centers[hollow] = source.fetch(self._sketch.indices[:1])
-        return centers.astype(source.dtype, copy=False).astype(np.float64, copy=False)
+        return as_start(centers, source)
 
     def run(self, n: int, effort: float = 1, verbose: int = 0) -> None:
         """Swap until a long stretch of trials has failed, then move single rows once more.

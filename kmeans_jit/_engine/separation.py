@@ -8,13 +8,13 @@ from .._kernels.rows import Array
 from .._sources.base import Block
 from .loop import Outcome
 from .pieces import measured_pieces
-from .survey import Problem, local_rows
+from .survey import Problem
 from .totals import Totals
 
 
 def separation_scores(problem: Problem, fit: Outcome) -> tuple[float, float]:
     """The Calinski-Harabasz and Davies-Bouldin scores of a fit's labels. NaN where undefined."""
-    source = local_rows(problem, "choose_k")
+    source = problem.local
     # They are defined by the means, which a fit's centres only approach.
     totals = Totals(source, fit.centers, rounded=False)
     source.map(_set_labels, fit.labels)

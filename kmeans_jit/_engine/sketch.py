@@ -8,12 +8,12 @@ import numpy as np
 from .._kernels.rows import Array, DenseRows, Rows, SparseRows, frozen, read_cost
 from .loop import Outcome
 from .pieces import measured_pieces, weighted_rows
-from .survey import Problem, local_rows
+from .survey import Problem
 
 _LEAST_ROWS, _ROWS_PER_CLUSTER = 2**15, 256
 _FEWEST_ROWS, _FEWEST_PER_CLUSTER = 1024, 8  # whatever the memory limit
 _STATE_BYTES = 48  # for each row, beside its values
-_PIECE = 2**18  # values converted at a time
+_PIECE = 2**16  # values converted at a time
 
 
 class Sketch(NamedTuple):
@@ -36,7 +36,7 @@ class Sketch(NamedTuple):
 
 def sketch_size(problem: Problem, k: int) -> int:
     """About the most rows that a search for k clusters works on."""
-    source = local_rows(problem, "refine")
+    source = problem.local
     values = read_cost(source.blocks[0].rows) if source.sparse else source.d
     affordable = int(source.room // (values * (4 if source.narrow else 8) + _STATE_BYTES))
     wanted = max(_LEAST_ROWS, _ROWS_PER_CLUSTER * k)
@@ -47,7 +47,7 @@ def make_sketch(
     problem: Problem, k: int, guide: Outcome | None, rng: np.random.RandomState
 ) -> Sketch:
     """A sketch to find k clusters in. Past `sketch_size`, a `guide` fit says which rows matter."""
-    source, size = local_rows(problem, "refine"), sketch_size(problem, k)
+    source, size = problem.local, sketch_size(problem, k)
     if guide is None or problem.weighted_rows <= size:
         indices, weights = weighted_rows(source)
     else:
@@ -57,7 +57,7 @@ def make_sketch(
 
 def copy_rows(problem: Problem, indices: Array, weights: Array, dtype: Any) -> Sketch:
     """These rows, scaled by a power of two so that products of their sums cannot overflow."""
-    source, weights = local_rows(problem, "refine"), frozen(weights / weights.mean())
+    source, weights = problem.local, frozen(weights / weights.mean())
     origin = problem.origin.astype(np.float64)
     scale = 1.0 if source.cosine else 2.0 ** -math.frexp(problem.reach)[1]
 
@@ -75,8 +75,9 @@ def copy_rows(problem: Problem, indices: Array, weights: Array, dtype: Any) -> S
     else:
         values, step = np.empty((len(indices), source.d), dtype), _PIECE // source.d + 1
         for first in range(0, len(indices), step):
-            piece = slice(first, first + step)
-            values[piece] = (source.fetch(indices[piece]) - origin) * scale
+            points = source.fetch(indices[first : first + step])
+            points -= origin
+            np.multiply(points, scale, out=values[first : first + step])
         rows, columns = DenseRows(frozen(values), weights), np.arange(source.d)
         norms = np.einsum("ij,ij->i", values, values, dtype=np.float64)
     return Sketch(indices, rows, norms, columns, origin, scale, source.cosine)
@@ -90,7 +91,7 @@ def _sample(
     A row's chance follows its shares of the inertia, of the weight and of its cluster, so that
     neither far rows, heavy rows nor small clusters are missed.
     """
-    source, indices, weights = local_rows(problem, "refine"), [], []
+    source, indices, weights = problem.local, [], []
     total = guide.inertia * (2 if source.cosine else 1) or math.inf
     cluster_shares = 1 / (np.count_nonzero(guide.sizes) * np.maximum(guide.sizes, 1))
     for piece, squares in measured_pieces(source, guide.centers, guide.labels):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.rows import Array
+from .._sources.base import Source
 from .._sources.checks import as_matrix, is_sparse
 from .._sources.convert import as_floats
 from .options import Options
@@ -30,9 +31,13 @@ def count_restarts(options: Options, when_unguided: int) -> int:
 
 
 def starting_centers(
-    problem: Problem, X: Any, options: Options, rng: np.random.RandomState
+    problem: Problem,
+    X: Any,
+    options: Options,
+    rng: np.random.RandomState,
+    n_trials: int | None = None,
 ) -> Array:
-    """k centres that the output type can hold. A callable `init` is shown X."""
+    """k centres. A callable `init` is shown X."""
     source, init, k = problem.source, options.init, options.n_clusters
     if not isinstance(init, str):
         centers = _checked(init(X, k, random_state=rng) if callable(init) else init, problem, k)
@@ -43,7 +48,12 @@ def starting_centers(
 
         centers = kmeans_parallel(problem, k, rng, options.verbose)
     else:
-        centers, _ = greedy_kmeans_plusplus(problem, k, rng, verbose=options.verbose)
+        centers, _ = greedy_kmeans_plusplus(problem, k, rng, n_trials, options.verbose)
+    return as_start(centers, source)
+
+
+def as_start(centers: Array, source: Source) -> Array:
+    """Rounded to what the output type can hold, in the float64 that the loop works in."""
     return centers.astype(source.dtype, copy=False).astype(np.float64, copy=False)
 
 

@@ -34,6 +34,12 @@ class Problem(NamedTuple):
         return not self.source.weighted and self.weighted_rows == self.source.n
 
     @property
+    def local(self) -> LocalSource:
+        """The source, once `require_local` has passed it."""
+        assert isinstance(self.source, LocalSource)
+        return self.source
+
+    @property
     def shape(self) -> Shape:
         source = self.source
         size = source.item_size
@@ -44,11 +50,10 @@ class Problem(NamedTuple):
         return frame_for(self.source, self.origin, self.reach, centers)
 
 
-def local_rows(problem: Problem, what: str) -> LocalSource:
-    """The source, for a method that must pick rows at will."""
-    if not isinstance(problem.source, LocalSource):
+def require_local(source: Source, what: str) -> None:
+    """For a method that must pick rows at will."""
+    if not isinstance(source, LocalSource):
         raise ValueError(f"{what} does not work on Dask. Leave it out, or compute X first.")
-    return problem.source
 
 
 def frame_for(source: Source, origin: Array, reach: float, centers: Array | None) -> Frame:

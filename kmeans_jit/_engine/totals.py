@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from .._kernels.launch import Launch
 from .._kernels.rows import EVERY_CLUSTER, Array, add_up
 from .._kernels.sums import (
     NO_LABELS,
     STALE_UNIT,
     Clusters,
-    accumulate,
     empty_lanes,
     hold_anchors,
+    plan_accumulating,
     summarize,
 )
 from .._sources.base import Block, Source
@@ -36,6 +37,7 @@ class Totals:
             changed=np.zeros(k, np.bool_),
             stale=np.zeros(k, np.bool_),
         )
+        self._summaries: dict[bool, Launch] = {}
 
     def add_all(self, labels: str | None) -> None:
         """Add every row to the cluster that the named labels give it, or else to cluster 0."""
@@ -48,16 +50,24 @@ class Totals:
 
     def settle(self, labels: str | None, *, rebuilds: int = _MOST_REBUILDS) -> int:
         """Bring `clusters` up to date with the sums, and return how many are empty."""
-        count, _, record = self.lanes.shape
-        arguments = (self.lanes, self.anchors, self._centers, self.clusters, *self._output)
-        while True:
-            status = summarize(
-                len(self.anchors), record * (count + 6), 8 * record, *arguments, rebuilds > 0
-            )
-            if status < STALE_UNIT:
-                return status
+        while (status := self._summarize(may_clear=rebuilds > 0)) >= STALE_UNIT:
             self._source.fold(add_block, self.lanes, self.anchors, labels, self.clusters.stale)
             rebuilds -= 1
+        return status
+
+    def _summarize(self, may_clear: bool) -> int:
+        if may_clear not in self._summaries:
+            count, _, record = self.lanes.shape
+            arrays = (self.lanes, self.anchors, self._centers, self.clusters)
+            self._summaries[may_clear] = summarize.plan(
+                len(self.anchors),
+                record * (count + 20),
+                8 * record,
+                *arrays,
+                *self._output,
+                may_clear,
+            )
+        return self._summaries[may_clear]()
 
     @property
     def inertia(self) -> float:
@@ -65,5 +75,5 @@ class Totals:
 
 
 def add_block(block: Block, lanes: Array, anchors: Array, labels: str | None, only: Array) -> None:
-    new = NO_LABELS if labels is None else block.array(labels, np.int32)
-    accumulate(block.rows, block.start, block.size, NO_LABELS, new, only, anchors, lanes)
+    new = NO_LABELS if labels is None else block.peek(labels)
+    plan_accumulating(block.rows, block.start, NO_LABELS, new, anchors, lanes, only)()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .launch import Kernel
+from .launch import Kernel, Launch
 from .rows import EVERY_CLUSTER, Array
 from .vectors import convert, load, splat, store, total
 
@@ -71,10 +71,14 @@ class Centers(NamedTuple):
 
     def move_to(self, points: Array, frame: Frame, changed: Array = EVERY_CLUSTER) -> Array:
         """Move the `changed` centres (by default all) and return how far each went."""
-        k, d = points.shape
-        shifts = np.zeros(k)
-        _move(k, 3 * d + 20, 0, self, points, changed, frame.sparse, shifts, grain=16)
+        shifts = np.empty(len(points))
+        self.plan_move(points, frame, changed, shifts)()
         return shifts
+
+    def plan_move(self, points: Array, frame: Frame, changed: Array, shifts: Array) -> Launch:
+        k, d = points.shape
+        cost = (8 if frame.sparse else 3) * d + 20
+        return _move.plan(k, cost, 0, self, points, changed, frame.sparse, shifts, grain=16)
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -96,6 +100,7 @@ def _move(
     d = points.shape[1]
     for j in range(start, stop):
         if len(changed) and not changed[j]:
+            shifts[j] = 0
             continue
         shift, square, norm = splat(0.0, 8), splat(0.0, 8), splat(0.0, 8)
         shift_tail = square_tail = norm_tail = 0.0

@@ -65,6 +65,11 @@ def repays_keeping(n: int, d: int) -> bool:
     return FAST_WORD_PRODUCTS and 8 <= d <= MOST_COLUMNS and n * d >= 200_000
 
 
+def may_code(k: int, d: int, keep: bool) -> bool:
+    """Whether `for_tiles` may code the centres, which must then be done again after each move."""
+    return keep or (k >= _LEAST_CENTERS_IN_PASSING and d >= 16)
+
+
 class _Kept(NamedTuple):
     codes: Codes
     origin: Array
@@ -79,17 +84,17 @@ def for_tiles(
     With a `state` the rows are coded, once, and kept there. Without one, tiles code the rows as
     they go if there are enough centres to repay it.
     """
-    k = len(centers.squares)
-    if (state is None and k < _LEAST_CENTERS_IN_PASSING) or not isinstance(rows, DenseRows):
+    k, d = centers.exact.shape
+    if not (may_code(k, d, state is not None) and isinstance(rows, DenseRows)):
         return rows, centers
-    n, d = rows.values.shape
+    n = len(rows.values)
     if state is not None:
         kept = state.get("codes")
         if not (kept and kept.scale == centers.scale and (kept.origin == centers.origin).all()):
             state.pop("codes", None)
             kept = state["codes"] = _Kept(_encoded(rows, centers, n), centers.origin, centers.scale)
         codes = kept.codes
-    elif d >= 16 and n >= 2 * k and repays_keeping(n * k // 64, d):
+    elif n >= 2 * k and repays_keeping(n * k // 64, d):
         codes = Codes(np.empty((0, words_per_row(d)), np.int32), np.empty((0, 2), np.float32))
     else:
         return rows, centers

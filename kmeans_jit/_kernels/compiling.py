@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numba
+from numba._dispatcher import compute_fingerprint
 
 from .caching import DiskCache
 
@@ -15,6 +16,8 @@ from .caching import DiskCache
 # code therefore cannot allocate, and takes its working space from the launcher.
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 HELPER_OPTIONS: Any = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+_entries: dict[tuple[Any, bytes], Callable[..., Any]] = {}
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -28,6 +31,14 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher._cache = DiskCache(function)
     dispatcher.compile = partial(_sheltered, dispatcher.compile)
     return dispatcher
+
+
+def bound(function: Any, *args: Any) -> Callable[[], Any]:
+    """`partial` for a compiled function. It looks the types up once, which is most of a call."""
+    key = function, compute_fingerprint(args)
+    if key not in _entries:
+        _entries[key] = function.compile(tuple(map(numba.typeof, args)))
+    return partial(_entries[key], *args)
 
 
 def _sheltered(compile_for: Callable[..., Any], *args: Any) -> Any:

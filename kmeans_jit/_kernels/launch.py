@@ -10,13 +10,14 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any
 
 import numba
 import numpy as np
 
-from .compiling import compiled
+from .compiling import bound, compiled
 from .forking import threads_are_unsafe
 from .threads import run_on_threads
 
@@ -25,7 +26,11 @@ _PARALLEL_COST = 200_000  # below this, waking threads costs more than it saves
 _TASK_COST = 40_000  # enough to hide the atomic claim
 _CALL_COST = 500_000_000  # per thread: compiled code cannot see Ctrl-C, so calls stay short
 _TASKS_PER_THREAD = 32
+_PYTHON_TASK_COST = 3_000_000
+_MOST_PYTHON_THREADS = 8  # more would only queue for the interpreter lock
 _SCRATCH_PADDING = 2048  # for aligning each array that a kernel carves, and parting the threads
+
+Launch = Callable[[], int]
 
 _requested_threads: ContextVar[int | None] = ContextVar("requested_threads", default=None)
 _workqueue = threading.Lock()
@@ -73,6 +78,15 @@ def thread_count(cost: float) -> int:
     return min(requested, _config.NUMBA_NUM_THREADS, useful_threads(cost))
 
 
+def share_numpy_work(work: Callable[[int, int], None], count: int, item_cost: float) -> None:
+    """Call `work(start, stop)` over all items on Python threads, which NumPy lets run at once."""
+    step = int(_PYTHON_TASK_COST / item_cost) + 1
+    if count < 2 * step or (threads := thread_count(count * item_cost)) == 1:
+        return work(0, count)
+    with ThreadPoolExecutor(min(threads, _MOST_PYTHON_THREADS)) as pool:
+        list(pool.map(lambda start: work(start, min(start + step, count)), range(0, count, step)))
+
+
 class Kernel:
     """Decorator that compiles a kernel, and launches it when called."""
 
@@ -88,11 +102,21 @@ class Kernel:
         self, count: int, item_cost: float, scratch_bytes: int, *args: Any, grain: int = 1
     ) -> int:
         """Run items 0 to `count`, in pieces that start at multiples of `grain`."""
+        return self.plan(count, item_cost, scratch_bytes, *args, grain=grain)()
+
+    def plan(
+        self, count: int, item_cost: float, scratch_bytes: int, *args: Any, grain: int = 1
+    ) -> Launch:
+        """The same call, to be made any number of times as the contents of the arrays change."""
         scratch_bytes += _SCRATCH_PADDING
-        cost = count * item_cost
-        if cost < _PARALLEL_COST:
-            return self.serial(0, count, np.empty(scratch_bytes, _BYTE), *args)
-        threads = min(thread_count(cost), -(-count // grain))
+        if count * item_cost < _PARALLEL_COST:
+            return bound(self.serial, 0, count, np.empty(scratch_bytes, _BYTE), *args)
+        return functools.partial(self._launch, count, item_cost, scratch_bytes, args, grain)
+
+    def _launch(
+        self, count: int, item_cost: float, scratch_bytes: int, args: tuple[Any, ...], grain: int
+    ) -> int:
+        threads = min(thread_count(count * item_cost), -(-count // grain))
         scratch = np.empty((threads, scratch_bytes), _BYTE)
         per_call = (int(_CALL_COST / item_cost) // grain + 1) * grain * threads
         step = max(_TASK_COST / item_cost, min(count, per_call) / (threads * _TASKS_PER_THREAD))

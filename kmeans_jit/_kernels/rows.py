@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from .compiling import HELPER_OPTIONS, helper
-from .launch import Kernel
+from .launch import Kernel, Launch
 from .vectors import (
     at,
     convert,
@@ -78,6 +78,14 @@ def frozen(array: Array) -> Array:
 def add_up(values: Array) -> float:
     """The sum of a vector. For a short one, NumPy's call would cost more than the adding."""
     return sum(values.tolist(), 0.0) if len(values) < 50 else float(np.add.reduce(values))
+
+
+def count_rows(rows: Rows) -> int:
+    return len(rows.starts) - 1 if isinstance(rows, SparseRows) else len(rows.values)
+
+
+def weights_or_ones(rows: Rows) -> Array:
+    return rows.weights if len(rows.weights) else np.ones(count_rows(rows))
 
 
 def read_cost(rows: Rows | CodedRows) -> float:
@@ -221,8 +229,18 @@ _UNIT_LANES = np.eye(8)
 exact_distance = by_layout(_dense_distance, _sparse_distance)
 
 
+def squared_distances(rows: Rows, centers: Array, squares: Array, labels: Array) -> Array:
+    """From each row to the centre that its label names."""
+    plan_measuring(rows, centers, squares, labels, out := np.empty(len(labels)))()
+    return out
+
+
+def plan_measuring(rows: Rows, centers: Array, squares: Array, labels: Array, out: Array) -> Launch:
+    return _measure.plan(len(out), 10 + read_cost(rows), 0, rows, centers, squares, labels, out)
+
+
 @Kernel
-def measure_rows(
+def _measure(
     start: int,
     stop: int,
     scratch: Array,
@@ -232,7 +250,6 @@ def measure_rows(
     labels: Array,
     out: Array,
 ) -> int:
-    """Write each row's squared distance to the centre that its label names."""
     for row in range(start, stop):
         out[row] = exact_distance(rows, row, centers, squares, labels[row])
     return 0

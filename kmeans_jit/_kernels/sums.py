@@ -12,17 +12,19 @@ import numpy as np
 
 from .centers import round_up
 from .compiling import helper
-from .launch import Kernel, thread_count
+from .launch import Kernel, Launch, thread_count
 from .memory import aligned
 from .pointers import carve
 from .rows import (
     CHUNK,
+    EVERY_CLUSTER,
     Array,
     DenseRows,
     Rows,
     SparseRows,
     append_marked,
     by_layout,
+    count_rows,
     prefetch_row,
     read_cost,
     read_eight,
@@ -190,28 +192,28 @@ def _accumulate(
     return moved
 
 
-def accumulate(
+def plan_accumulating(
     rows: Rows,
     offset: int,
-    n: int,
     old: Array,
     new: Array,
-    only: Array,
     anchors: Array,
     lanes: Array,
-) -> int:
-    """Move a block's n rows from their `old` clusters to their `new` ones; return how many moved.
+    only: Array = EVERY_CLUSTER,
+) -> Launch:
+    """Move a block's rows from their `old` clusters to their `new` ones, and count them.
 
     With no `old` labels every row is added, and with no `new` ones it is added to cluster 0.
     `offset` is the number of the block's first row in the whole data.
     """
+    n = count_rows(rows)
     cost = n * (10 + read_cost(rows)) / (8 if len(old) else 1)
     threads = thread_count(cost)
     # Where there are few lanes, threads also split the clusters, which cannot change the sums.
     slices = 1 if threads == 1 else min(len(anchors), -(-2 * threads // len(lanes)))
     tasks = len(lanes) * slices
     arguments = (rows, offset, n, old, new, only, anchors, lanes, slices)
-    return _accumulate(tasks, cost / tasks, 8 * CHUNK, *arguments)
+    return _accumulate.plan(tasks, cost / tasks, 8 * CHUNK, *arguments)
 
 
 class Clusters(NamedTuple):

@@ -8,10 +8,11 @@ import numpy as np
 
 from .centers import Centers
 from .compiling import compiled, helper
-from .launch import Kernel
+from .launch import Kernel, Launch
 from .pointers import carve
-from .rows import Array, Rows, append_marked, exact_distance, prefetch_row
+from .rows import Array, Rows, add_up, append_marked, exact_distance, prefetch_row, read_cost
 from .scores import UNDERFLOW, lowered, score_tile, slack_of
+from .sums import NO_LABELS
 from .tiles import carve_tile, is_coded, read_lanes, take_listed, take_run, write_lanes
 from .vectors import (
     TILE,
@@ -155,28 +156,46 @@ def sum_marked_chunks(
     return 0
 
 
+def plan_adopting(
+    rows: Rows, trials: Centers, choice: Array, chunk: int, nearest: Array, *state: Array
+) -> Launch:
+    """`_adopt`, whose `owners`, `masks` and `sums` are the `state`."""
+    cost = min(chunk, len(nearest)) * (3 + read_cost(rows) / 8)
+    arguments = (rows, trials.exact, trials.squares, choice, chunk, nearest, *state)
+    return _adopt.plan(len(state[-1]), cost, 16 * chunk, *arguments)
+
+
+def potential_with(
+    rows: Rows, trials: Centers, trial: int, chunk: int, nearest: Array, masks: Array
+) -> float:
+    """The exact potential that a trial would leave, if it can take only the marked rows."""
+    choice, sums = np.array([trial, -1], np.int64), np.empty(-(-len(nearest) // chunk))
+    plan_adopting(rows, trials, choice, chunk, nearest, NO_LABELS, masks, sums)()
+    return add_up(sums)
+
+
 @Kernel
-def adopt_trial(
+def _adopt(
     start: int,
     stop: int,
     scratch: Array,
     rows: Rows,
     centers: Array,
     squares: Array,
-    trial: int,
-    seed: int,
+    choice: Array,
     chunk: int,
     nearest: Array,
     owners: Array,
     masks: Array,
     sums: Array,
 ) -> int:
-    """Make a trial seed number `seed`, and write each chunk's exact potential to `sums`.
+    """Make trial `choice[0]` seed number `choice[1]`, and write each chunk's potential to `sums`.
 
-    With a negative `seed` only the sums are written. The first seed takes every row.
+    With a negative seed only the sums are written. The first seed takes every row.
     """
     listed, scratch = carve(scratch, chunk + 4, np.int64)
     spare, scratch = carve(scratch, chunk, np.float64)
+    trial, seed = choice[0], choice[1]
     bit = trial_bit(trial)
     for c in range(start, stop):
         first, last = c * chunk, min((c + 1) * chunk, len(nearest))

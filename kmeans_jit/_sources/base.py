@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial, update_wrapper
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -47,6 +48,14 @@ class Block:
             self.state[name] = self._allocate(name, dtype, (width,) if width else ())
         return self.state[name]
 
+    def blank(self, name: str, dtype: Any) -> Array:
+        """`array`, for a step that writes all of it and reads none first."""
+        return self.array(name, dtype)
+
+    def peek(self, name: str) -> Array:
+        """An array that the step will not write to."""
+        return self.state[name]
+
     def _allocate(self, name: str, dtype: Any, line: tuple[int, ...]) -> Array:
         return aligned(np.empty, (self.size, *line), dtype) if line else np.empty(self.size, dtype)
 
@@ -83,6 +92,18 @@ class Source(ABC):
     def fold(self, step: Callable[..., Result], lanes: Array, *args: Any) -> list[Result]:
         """Like `map`, for a `step(block, lanes, *args)` that adds into `lanes`."""
 
+    def planned(
+        self, plan: Callable[..., Callable[[], Result]], *args: Any, lanes: Array | None = None
+    ) -> Callable[[], list[Result]]:
+        """A `map`, or with `lanes` a `fold`, to run again as the arrays in `args` change in place.
+
+        `plan` takes a step's arguments and returns the call that does the work. It may be kept.
+        """
+        step = update_wrapper(partial(_plan_and_run, plan), plan)
+        if lanes is None:
+            return partial(self.map, step, *args)
+        return partial(self.fold, step, lanes, *args)
+
     @abstractmethod
     def fetch(self, indices: Array) -> Array:
         """These rows, dense and in float64, as the kernels see them."""
@@ -100,3 +121,7 @@ class Source(ABC):
 
     def __exit__(self, *_: object) -> None:  # noqa: B027
         """Release whatever is held for later passes."""
+
+
+def _plan_and_run(plan: Callable[..., Callable[[], Result]], *args: Any) -> Result:
+    return plan(*args)()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.launch import share_numpy_work
 from .._kernels.rows import (
     Array,
     DenseRows,
@@ -59,18 +60,24 @@ class Reading(NamedTuple):
         return rows if weights is None else rows._replace(weights=frozen(weights))
 
     def _dense(self, piece: Any) -> Rows:
-        values = piece
-        if not self.reads_in_place(piece):
-            piece = np.asarray(piece)
-            values = np.empty(piece.shape, self.stored_as(piece.dtype))
-            step = max(16, 2**15 // piece.shape[1])  # in cache, whatever the order in memory
-            for first in range(0, len(piece), step):
-                part = piece[first : first + step]
-                if self.scaling is not None:
-                    part = (part - self.scaling.mean) / self.scaling.scale
-                values[first : first + step] = part
+        values = piece if self.reads_in_place(piece) else self._converted(np.asarray(piece))
         values = values.view(np.uint16 if values.dtype == np.float16 else values.dtype, np.ndarray)
         return DenseRows(frozen(values))
+
+    def _converted(self, piece: Array) -> Array:
+        values = np.empty(piece.shape, self.stored_as(piece.dtype))
+        step = max(16, 2**15 // piece.shape[1])  # in cache, whatever the order in memory
+
+        def convert(start: int, stop: int) -> None:
+            for first in range(start, stop, step):
+                span = slice(first, min(first + step, stop))
+                part = piece[span]
+                if self.scaling is not None:
+                    part = (part - self.scaling.mean) / self.scaling.scale
+                values[span] = part
+
+        share_numpy_work(convert, len(piece), 4 * piece.shape[1] + 20)
+        return values
 
     def _sparse(self, piece: Any) -> Rows:
         values = piece.data

@@ -50,6 +50,14 @@ class LocalSource(Source):
     def fold(self, step: Callable[..., Result], lanes: Array, *args: Any) -> list[Result]:
         return [step(block, lanes, *args) for block in self.blocks]
 
+    def planned(
+        self, plan: Callable[..., Callable[[], Result]], *args: Any, lanes: Array | None = None
+    ) -> Callable[[], list[Result]]:
+        if len(self.blocks) > 1:  # a kept call would keep its block's rows in memory
+            return super().planned(plan, *args, lanes=lanes)
+        call = plan(self.blocks[0], *args) if lanes is None else plan(self.blocks[0], lanes, *args)
+        return lambda: [call()]
+
     def fetch(self, indices: Array) -> Array:
         return as_floats(self.blocks[0].rows, indices, self.d)
 

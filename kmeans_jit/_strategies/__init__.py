@@ -20,13 +20,12 @@ def choose_strategy(algorithm: str, shape: Shape, k: int) -> Strategy:
         return filtering.Filtering(shape.fits_sorted_copy(filtering.BYTES_PER_ROW))
     if algorithm == "elkan" and not shape.sparse and shape.d <= codes.MOST_COLUMNS:
         # A tenth is left for the threads' scratch, which grows with k.
-        spare = 0.9 * shape.room - codes.bytes_per_row(shape.d) - elkan.bytes_per_row(0)
+        spare = 0.9 * shape.room - codes.bytes_per_row(shape.d) - elkan.BYTES_PER_ROW
         if (sweeps := int(min(spare, 2**31) // (2 * SWEEP))) > 0:
             return elkan.Elkan(group_size=max(least_group, -(-k // (sweeps * SWEEP))))
     keep_codes = shape.keeps_codes(hamerly.BYTES_PER_ROW)
-    if algorithm != "lloyd" and shape.room >= hamerly.BYTES_PER_ROW:
-        return hamerly.Hamerly(keep_codes)
-    return Lloyd(keep_codes)
+    prunes = algorithm != "lloyd" and shape.room >= hamerly.BYTES_PER_ROW
+    return (hamerly.Hamerly if prunes else Lloyd)(k, shape.d, keep_codes)
 
 
 def _fastest(shape: Shape, k: int) -> str:

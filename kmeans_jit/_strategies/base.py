@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from .._kernels import boxes, codes
 from .._kernels.centers import Centers
+from .._kernels.launch import Launch
 from .._kernels.rows import Array, Rows
 
 _LEAST_CENTERS_FOR_BOXES = {1: 4, 2: 4, 3: 10, 4: 32, 5: 400}  # by the number of columns
@@ -52,13 +53,15 @@ class RowState(Protocol):
     def array(self, name: str, dtype: type, width: int = 0) -> Array: ...
 
 
-# Given a block, its old labels (empty at first) and room for new ones, a pass writes every new
-# label and returns how many distances it computed. It must pickle, to travel to Dask workers.
-Pass = Callable[[RowState, Array, Array], int]
+# Given a block, its old labels (empty at first) and room for new ones, a pass plans the
+# launch that writes every new label and counts its distances. It must pickle, for Dask workers.
+Pass = Callable[[RowState, Array, Array], Launch]
 
 
 class Strategy(Protocol):
     """A way to find every row's nearest centre. All give the same labels."""
+
+    steady: bool  # a launch that was planned for any pass but the first serves the later ones too
 
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
         """Plan a pass.

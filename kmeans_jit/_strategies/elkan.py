@@ -18,27 +18,22 @@ import numpy as np
 
 from .._kernels.centers import Centers, round_up
 from .._kernels.codes import for_tiles
+from .._kernels.launch import Launch
 from .._kernels.rows import CHUNK, Array
-from .._kernels.tiles import (
-    tile_bytes,
-    tile_cost,
-)
-from .._kernels.vectors import (
-    TILE,
-)
+from .._kernels.tiles import tile_bytes, tile_cost
+from .._kernels.vectors import TILE
 from .base import Pass, RowState
 from .elkan_pass import BATCH, FAR, SWEEP, Bounds, Plan, assign_within_bounds
-from .hamerly import NO_WEAR, ROUND_UP, Hamerly, wear_of
+from .hamerly import NO_WEAR, ROUND_UP, Hamerly, write_wear
 
+BYTES_PER_ROW = 8  # beside the bounds to the centres
 _UNITS_PER_SPREAD = 4096  # so bounds hold 8 times the typical distance, plus as much travel
 _MOST_TRAVEL = 32768
 
 
-def bytes_per_row(groups: int) -> int:
-    return 8 + 2 * round_up(groups, SWEEP)
-
-
 class Elkan:
+    steady = False
+
     def __init__(self, group_size: int) -> None:
         self._size = group_size
         self._plan: Plan | None = None
@@ -48,7 +43,7 @@ class Elkan:
         k, d = centers.exact.shape
         if shifts is None or (self._plan is None and not 0 < spread * centers.scale < np.inf):
             self._plan = None  # a start's first move is a leap that would wear any bound out
-            return Hamerly(keep_codes=True).next_pass(centers, shifts, spread)
+            return Hamerly(k, d, keep_codes=True).next_pass(centers, shifts, spread)
         width = round_up(-(-k // self._size), SWEEP)
         rebate = np.empty(0, np.uint16)
         if self._plan is None:
@@ -58,7 +53,7 @@ class Elkan:
             self._travel = np.zeros(width)
         else:
             order, group_of, unit = self._plan.order, self._plan.group_of, self._plan.unit
-            wear = wear_of(centers, shifts)
+            write_wear(shifts, centers.scale, wear := np.empty(k, np.float32))
             steps = np.maximum.reduceat(shifts[order], np.arange(0, k, self._size))
             self._travel[: len(steps)] += steps * (centers.scale / unit * ROUND_UP)
             if self._travel.max() > _MOST_TRAVEL:
@@ -77,7 +72,7 @@ class Elkan:
             margin=min(12 * float(shifts.mean()), 0.1 * spread / d**0.5) * centers.scale,
             most_pairs=int(k * (d + 40) / (3 * d + 500)),
         )
-        return partial(_run, centers, self._plan)
+        return partial(_plan_pass, centers, self._plan)
 
 
 def _order_by_nearness(centers: Array, size: int) -> Array:
@@ -95,7 +90,7 @@ def _order_by_nearness(centers: Array, size: int) -> Array:
     return np.concatenate(split(np.arange(len(centers), dtype=np.int32)))
 
 
-def _run(centers: Centers, plan: Plan, block: RowState, old: Array, new: Array) -> int:
+def _plan_pass(centers: Centers, plan: Plan, block: RowState, old: Array, new: Array) -> Launch:
     rows, centers = for_tiles(block.rows, centers, block.state)
     k, width = len(plan.order), len(plan.travel)
     state = Bounds(
@@ -106,6 +101,6 @@ def _run(centers: Centers, plan: Plan, block: RowState, old: Array, new: Array) 
     pairs = BATCH * plan.most_pairs + 2 * width * plan.size + BATCH + TILE
     scratch = tile_bytes(rows, centers) + 16 * CHUNK + 24 * pairs + 4 * k + 64 * (BATCH + TILE)
     arguments = (rows, centers, plan, state, pairs, old, new)
-    return assign_within_bounds(
+    return assign_within_bounds.plan(
         len(new), tile_cost(rows, centers), scratch, *arguments, grain=16 * TILE
     )

@@ -22,7 +22,7 @@ from .._kernels.boxes import (
 )
 from .._kernels.centers import Centers
 from .._kernels.compiling import helper
-from .._kernels.launch import Kernel
+from .._kernels.launch import Kernel, Launch
 from .._kernels.pointers import carve
 from .._kernels.rows import Array, DenseRows
 from .._kernels.vectors import (
@@ -45,16 +45,18 @@ _MARGIN = 1e-13  # covers the rounding here and in the distances that judge
 
 
 class Filtering:
+    steady = False
+
     def __init__(self, copy_rows: bool) -> None:
         self._copy_rows = copy_rows
 
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
-        return partial(_run, centers.exact, shifts is None, self._copy_rows)
+        return partial(_plan, centers.exact, shifts is None, self._copy_rows)
 
 
-def _run(
+def _plan(
     centers: Array, afresh: bool, copy_rows: bool, block: RowState, old: Array, new: Array
-) -> int:
+) -> Launch:
     (k, d), rows = centers.shape, block.rows
     assert isinstance(rows, DenseRows)
     boxes = boxes_of(rows, block.state, copy=copy_rows)
@@ -65,7 +67,7 @@ def _run(
         _copy(len(new), 0.5, 0, old, new, grain=64)
     arguments = (rows, boxes, centers, block.state["placed labels"], new)
     cost, scratch = CRATE * (d + k * d / 100), 20 * k + 8 * (d + 2) * TILE + 8 * (2 * d + 1) * FAN
-    return _assign(len(boxes.box_corners), cost, scratch, *arguments, grain=crate_grain(boxes))
+    return _assign.plan(len(boxes.box_corners), cost, scratch, *arguments, grain=crate_grain(boxes))
 
 
 @Kernel

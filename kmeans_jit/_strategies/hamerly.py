@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.codes import for_tiles
+from .._kernels.codes import for_tiles, may_code
 from .._kernels.compiling import compiled, helper
-from .._kernels.launch import Kernel
+from .._kernels.launch import Kernel, Launch
 from .._kernels.nearest import nearest_in_tile
 from .._kernels.pointers import carve
 from .._kernels.rows import CHUNK, NOTHING, Array, Rows, append_marked
@@ -27,23 +27,19 @@ NO_WEAR = NOTHING.astype(np.float32)
 
 
 class Hamerly:
-    def __init__(self, keep_codes: bool) -> None:
-        self._keep_codes = keep_codes
+    def __init__(self, k: int, d: int, keep_codes: bool) -> None:
+        self._keep_codes, self.steady = keep_codes, not may_code(k, d, keep_codes)
+        self._wear = np.empty(k, np.float32)
 
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
-        wear = NO_WEAR if shifts is None else wear_of(centers, shifts)
-        return partial(_run, centers, wear, self._keep_codes)
-
-
-def wear_of(centers: Centers, shifts: Array) -> Array:
-    """For each cluster, the most that its rows' gaps can have lost, in the frame."""
-    wear = np.empty(len(shifts), np.float32)
-    _own_plus_largest_other(shifts, centers.scale, wear)
-    return wear
+        if shifts is not None:
+            write_wear(shifts, centers.scale, self._wear)
+        return partial(_plan, centers, NO_WEAR if shifts is None else self._wear, self._keep_codes)
 
 
 @compiled
-def _own_plus_largest_other(shifts: Array, scale: float, wear: Array) -> None:
+def write_wear(shifts: Array, scale: float, wear: Array) -> None:
+    """For each cluster, the most that its rows' gaps can have lost, in the frame."""
     first = second = 0.0
     for shift in shifts:
         first, second = max(first, shift), max(second, min(first, shift))
@@ -51,14 +47,14 @@ def _own_plus_largest_other(shifts: Array, scale: float, wear: Array) -> None:
         wear[j] = (shifts[j] + (second if shifts[j] == first else first)) * scale * ROUND_UP
 
 
-def _run(
+def _plan(
     centers: Centers, wear: Array, keep_codes: bool, block: RowState, old: Array, new: Array
-) -> int:
+) -> Launch:
     rows, centers = for_tiles(block.rows, centers, block.state if keep_codes else None)
     gaps = block.array("gaps", np.float32)
     scratch = tile_bytes(rows, centers) + 8 * (CHUNK + 3 * TILE)
     arguments = (rows, centers, wear, gaps, old, new)
-    return _assign(len(new), tile_cost(rows, centers), scratch, *arguments, grain=8 * TILE)
+    return _assign.plan(len(new), tile_cost(rows, centers), scratch, *arguments, grain=8 * TILE)
 
 
 @helper

@@ -87,6 +87,17 @@ class _CopyOnUse(dict[str, Any]):
         return super().pop(name, *default)
 
 
+class _WorkerBlock(Block):
+    """Spares the copies that a step says it does not need."""
+
+    def blank(self, name: str, dtype: Any) -> Array:
+        dict.pop(self.state, name, None)
+        return self.array(name, dtype)
+
+    def peek(self, name: str) -> Array:
+        return dict.__getitem__(self.state, name)
+
+
 def _restored(rows: Any, chunk: Any) -> Rows:
     if chunk is not None:
         rows = rows._replace(values=Reading().rows(chunk, None).values)
@@ -104,7 +115,7 @@ def run_step(
     order: Order = pickle.loads(pickled)
     states, report = [], Report({}, None)
     for place, (start, shape) in enumerate(spans):
-        block = Block(start, shape, _restored(*data[2 * place : 2 * place + 2]))
+        block = _WorkerBlock(start, shape, _restored(*data[2 * place : 2 * place + 2]))
         state = {} if before is None else before.states[place]
         block.state = _CopyOnUse({name: state[name] for name in state.keys() - order.forgotten})
         lanes = () if order.lane is None else (np.zeros(*order.lane),)
