@@ -84,7 +84,7 @@ class Run:
         advance = self._kept_passes.get(old) or self.problem.source.planned(
             _plan_pass, step, totals.anchors, old, self.labels, lanes=totals.lanes
         )
-        if self._strategy.steady:
+        if self._strategy.steady and old:
             self._kept_passes[old] = advance
         counts = advance()
         self._empty, self._shifts = totals.settle(self.labels), self._still

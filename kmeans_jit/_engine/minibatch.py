@@ -142,7 +142,7 @@ def fit_in_batches(problem: Problem, options: Options, rng: np.random.RandomStat
 
 def _label_all(problem: Problem, centers: Array, options: Options) -> Outcome:
     """Assign every row, and move centres that get none to the farthest rows."""
-    run = Run(problem, centers, options, Lloyd(*centers.shape, keep_codes=False))
+    run = Run(problem, centers, options, Lloyd(keep_codes=False))
     source, before = problem.source, math.inf
     while True:
         run.assign()

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._kernels.centers import Centers, round_up
 from .._kernels.codes import for_tiles
+from .._kernels.launch import after
 from .._kernels.rows import Array, DenseRows, add_up, frozen
 from .._kernels.tiles import tile_bytes, tile_cost
 from .._kernels.trials import find_safe_radii, plan_adopting, potential_with, weigh_trials
@@ -21,8 +22,8 @@ class TileContest:
     """For `trials`, which the caller moves."""
 
     def __init__(self, problem: Problem, trials: Centers, k: int) -> None:
-        self._source, self._trials, self._weight = problem.source, trials, problem.weight
-        self._coded = problem.shape.keeps_codes()
+        self._source, self._trials = problem.source, trials
+        self._settings = problem.weight, problem.shape.keeps_codes()
         prunes = problem.source.n >= _LEAST_ROWS_TO_PRUNE and not problem.source.sparse
         self._radii = np.zeros(round_up(k, TILE) if prunes else 0)
         self._choice = np.zeros(2, np.int64)
@@ -36,9 +37,8 @@ class TileContest:
             rows = DenseRows(frozen(seeds))
             cost, scratch = tile_cost(rows, trials), tile_bytes(rows, trials)
             find_safe_radii(len(seeds), cost, scratch, rows, trials, radii, grain=TILE)
-        if self._weigh is None or self._coded:  # a plan codes the trials where they are then
-            arguments = (trials, radii, self._weight, self._coded)
-            self._weigh = self._source.planned(_plan_weighing, *arguments)
+        if self._weigh is None:
+            self._weigh = self._source.planned(_plan_weighing, trials, radii, *self._settings)
         return self._weigh()
 
     def potential_with(self, trial: int) -> float:
@@ -53,8 +53,7 @@ def _plan_weighing(
     block: Block, trials: Centers, radii: Array, weight: float, coded: bool
 ) -> Callable[[], Array]:
     rows, chunk, count = block.rows, chunk_of(block), len(trials.squares)
-    if coded:
-        rows, trials = for_tiles(rows, trials, block.state)
+    rows, trials, code = for_tiles(rows, trials, block.state) if coded else (rows, trials, None)
     gains = np.empty((-(-block.size // chunk), 2 * count))
     cost = min(chunk, block.size) * tile_cost(rows, trials)
     scratch = tile_bytes(rows, trials) + 8 * chunk + 8 * (count + 4) * TILE
@@ -62,6 +61,7 @@ def _plan_weighing(
     launch = weigh_trials.plan(
         len(gains), cost, scratch, rows, trials, chunk, *per_row, radii, weight, gains
     )
+    launch = after(code, launch)
 
     def weigh() -> Array:
         launch()

@@ -11,13 +11,15 @@ blur = 2ε × 9/8, an error of 36ε² covers the terms that this leaves out.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from .centers import Centers, round_up
+from .centers import Centers
 from .compiling import helper
-from .launch import Kernel
+from .launch import Kernel, Launch
 from .memory import aligned
 from .pointers import carve
 from .rows import Array, CodedRows, Codes, DenseRows, Rows, frozen, read_one, scale_of
@@ -52,8 +54,9 @@ _LEAST_CENTERS_IN_PASSING = 48
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 
 
+@register_jitable
 def words_per_row(d: int) -> int:
-    return round_up(d, 16) // 2
+    return (d + 15) // 16 * 8
 
 
 def bytes_per_row(d: int) -> int:
@@ -65,11 +68,6 @@ def repays_keeping(n: int, d: int) -> bool:
     return FAST_WORD_PRODUCTS and 8 <= d <= MOST_COLUMNS and n * d >= 200_000
 
 
-def may_code(k: int, d: int, keep: bool) -> bool:
-    """Whether `for_tiles` may code the centres, which must then be done again after each move."""
-    return keep or (k >= _LEAST_CENTERS_IN_PASSING and d >= 16)
-
-
 class _Kept(NamedTuple):
     codes: Codes
     origin: Array
@@ -78,45 +76,54 @@ class _Kept(NamedTuple):
 
 def for_tiles(
     rows: Rows, centers: Centers, state: dict[str, Any] | None = None
-) -> tuple[Any, Centers]:
-    """Rows and centres as tiles score them fastest.
+) -> tuple[Any, Centers, Callable[[], None] | None]:
+    """Rows and centres as tiles score them fastest, and any call that must precede each pass.
 
     With a `state` the rows are coded, once, and kept there. Without one, tiles code the rows as
     they go if there are enough centres to repay it.
     """
-    k, d = centers.exact.shape
-    if not (may_code(k, d, state is not None) and isinstance(rows, DenseRows)):
-        return rows, centers
-    n = len(rows.values)
+    k = len(centers.squares)
+    if (state is None and k < _LEAST_CENTERS_IN_PASSING) or not isinstance(rows, DenseRows):
+        return rows, centers, None
+    n, d = rows.values.shape
     if state is not None:
-        kept = state.get("codes")
-        if not (kept and kept.scale == centers.scale and (kept.origin == centers.origin).all()):
-            state.pop("codes", None)
-            kept = state["codes"] = _Kept(_encoded(rows, centers, n), centers.origin, centers.scale)
-        codes = kept.codes
-    elif n >= 2 * k and repays_keeping(n * k // 64, d):
+        codes = _kept_codes(rows, centers, state)
+    elif d >= 16 and n >= 2 * k and repays_keeping(n * k // 64, d):
         codes = Codes(np.empty((0, words_per_row(d)), np.int32), np.empty((0, 2), np.float32))
     else:
-        return rows, centers
-    targets = _encoded(DenseRows(frozen(centers.exact)), centers, len(centers.norms))
-    epsilon, squares = 1.01 * math.sqrt(d) / (2 * LENGTH), targets.sizes[:k, 1]
-    error = _ARITHMETIC_ERROR + 36 * epsilon**2
-    if FAST_WORD_PRODUCTS:
-        norms = centers.norms.copy()
-        norms[:k] = squares * (1 - error)
-        centers = centers._replace(norms=norms, error=error)
-    return CodedRows(*rows, codes, targets, 2.25 * epsilon, error, float(squares.max())), centers
+        return rows, centers, None
+    targets, encode = _plan_encoding(DenseRows(frozen(centers.exact)), centers, len(centers.norms))
+    epsilon = 1.01 * math.sqrt(d) / (2 * LENGTH)
+    error, squares = _ARITHMETIC_ERROR + 36 * epsilon**2, targets.sizes[:k, 1]
+    norms, longest = centers.norms.copy(), np.empty(1, np.float32)
+
+    def code_centers() -> None:
+        encode()
+        norms[:k], longest[0] = squares * (1 - error), np.maximum.reduce(squares)
+
+    coded = centers._replace(norms=norms, error=error) if FAST_WORD_PRODUCTS else centers
+    return CodedRows(*rows, codes, targets, 2.25 * epsilon, error, longest), coded, code_centers
 
 
-def _encoded(rows: DenseRows, centers: Centers, count: int) -> Codes:
+def _kept_codes(rows: DenseRows, centers: Centers, state: dict[str, Any]) -> Codes:
+    kept = state.get("codes")
+    if not (kept and kept.scale == centers.scale and (kept.origin == centers.origin).all()):
+        kept = state["codes"] = None  # frees them before more are made
+        codes, encode = _plan_encoding(rows, centers, len(rows.values))
+        encode()
+        kept = state["codes"] = _Kept(codes, centers.origin, centers.scale)
+    return kept.codes
+
+
+def _plan_encoding(rows: DenseRows, centers: Centers, count: int) -> tuple[Codes, Launch]:
     """`count` codes, rounded up to eights. Those past the last row repeat it."""
     d, eights = rows.values.shape[1], -(-count // 8)
     words = aligned(np.empty, (8 * eights, words_per_row(d)), np.int32)
     codes = Codes(words, np.empty((8 * eights, 2), np.float32))
-    _encode(eights, 8 * (20 + d), encoding_bytes(d), rows, centers, codes)
-    return codes
+    return codes, _encode.plan(eights, 8 * (20 + d), encoding_bytes(d), rows, centers, codes)
 
 
+@register_jitable
 def encoding_bytes(d: int) -> int:
     return 4 * (16 * words_per_row(d) + 8) + 256
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from .compiling import bound, compiled
 from .forking import threads_are_unsafe
-from .threads import run_on_threads
+from .threads import plan_on_threads
 
 # Costs are rough counts of processor cycles. They steer the scheduling, never a result.
 _PARALLEL_COST = 200_000  # below this, waking threads costs more than it saves
@@ -111,34 +111,48 @@ class Kernel:
         scratch_bytes += _SCRATCH_PADDING
         if count * item_cost < _PARALLEL_COST:
             return bound(self.serial, 0, count, np.empty(scratch_bytes, _BYTE), *args)
-        return functools.partial(self._launch, count, item_cost, scratch_bytes, args, grain)
-
-    def _launch(
-        self, count: int, item_cost: float, scratch_bytes: int, args: tuple[Any, ...], grain: int
-    ) -> int:
         threads = min(thread_count(count * item_cost), -(-count // grain))
         scratch = np.empty((threads, scratch_bytes), _BYTE)
         per_call = (int(_CALL_COST / item_cost) // grain + 1) * grain * threads
         step = max(_TASK_COST / item_cost, min(count, per_call) / (threads * _TASKS_PER_THREAD))
         step = (int(step) // grain + 1) * grain if step > grain else grain
-        result = 0
-        for start in range(0, count, per_call):
-            result += self._run(start, min(start + per_call, count), step, scratch, args)
-        return result
+        calls = [
+            self._plan_call(start, min(start + per_call, count), step, scratch, args)
+            for start in range(0, count, per_call)
+        ]
+        return calls[0] if len(calls) == 1 else lambda: sum(call() for call in calls)
 
-    def _run(self, start: int, stop: int, step: int, scratch: Any, args: tuple[Any, ...]) -> int:
-        threads = len(scratch)
-        if threads > 1:
+    def _plan_call(self, start: int, stop: int, step: int, scratch: Any, args: Any) -> Launch:
+        alone = (self.serial, start, stop, scratch[0], *args)
+        if (threads := len(scratch)) == 1:
+            return bound(*alone)
+        together = plan_on_threads(self.serial, start, stop, step, scratch, args)
+
+        def call() -> int:
             before = numba.get_num_threads()
             exclusive = numba.threading_layer() == "workqueue"  # aborts if entered twice
-            if not exclusive or _workqueue.acquire(blocking=False):
-                try:
-                    if threads != before:
-                        numba.set_num_threads(threads)
-                    return run_on_threads(self.serial, start, stop, step, scratch, args)
-                finally:
-                    if exclusive:
-                        _workqueue.release()
-                    if threads != before:
-                        numba.set_num_threads(before)
-        return self.serial(start, stop, scratch[0], *args)
+            if exclusive and not _workqueue.acquire(blocking=False):
+                return bound(*alone)()
+            try:
+                if threads != before:
+                    numba.set_num_threads(threads)
+                return together()
+            finally:
+                if exclusive:
+                    _workqueue.release()
+                if threads != before:
+                    numba.set_num_threads(before)
+
+        return call
+
+
+def after(prepare: Callable[[], object] | None, launch: Launch) -> Launch:
+    """A launch that first calls `prepare`, if there is one."""
+    if prepare is None:
+        return launch
+
+    def both() -> int:
+        prepare()
+        return launch()
+
+    return both

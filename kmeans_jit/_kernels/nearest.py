@@ -35,7 +35,7 @@ _RUN = 64  # centres that the low bits of a score can tell apart
 _INFINITY_BITS = 0x7F800000
 
 
-_longest = by_layout(lambda rows: np.inf, lambda rows: np.inf, lambda rows: rows.longest)
+_longest = by_layout(lambda rows: np.inf, lambda rows: np.inf, lambda rows: at(rows.longest, 0))
 
 
 @helper

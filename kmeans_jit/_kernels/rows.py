@@ -62,7 +62,7 @@ class CodedRows(NamedTuple):
     targets: Codes
     blur: float
     error: float
-    longest: float  # the greatest squared length of a centre
+    longest: Array  # one number: the greatest squared length of a centre
 
 
 Rows = DenseRows | SparseRows
@@ -161,10 +161,11 @@ def append_marked(listed: Array, count: int, first: int, marks: int) -> int:
 def prefetch_row(rows: Rows, row: int) -> None:
     start, stop = span(rows, row)
     step = 64 // item_size(rows.values)
-    stop = min(stop, start + 48 * step)
-    while start < stop:
+    last = min(max(stop, start + 8), start + 48 * step) - 1  # a short row is read eight wide
+    while start < last:
         prefetch(rows.values, start)
         start += step
+    prefetch(rows.values, last)  # rows seldom start on a cache line
 
 
 def _dense_distance(rows: DenseRows, row: int, centers: Array, squares: Array, j: int) -> float:

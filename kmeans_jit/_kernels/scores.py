@@ -36,6 +36,7 @@ from .vectors import (
     decode,
     gather,
     load,
+    load_some,
     minimum,
     multiply_add,
     prefetch,
@@ -128,15 +129,17 @@ def _score_along_rows(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
 def _transpose_rows(rows: DenseRows, centers: Centers, tile: Tile) -> None:
     values, columns, multipliers = rows.values, tile.columns, tile.multipliers
     d = values.shape[1]
-    if d < 8:
+    # A short row's window runs into the next rows, whose values land in lines that nobody reads.
+    if d < 3 or at(tile.ids, TILE - 1) * d + 8 > values.size:
         for t in range(d):
             column = convert(decode(gather(values, tile.ids, 0, d, t)), multipliers)
             store(columns, t * TILE, (column - at(centers.origin, t)) * load(multipliers, 0, TILE))
     else:
+        short = load_some(centers.origin, 0, min(d, 8))
         for lane in range(0, TILE, 8):
             for first in range(0, d, 8):
-                t = min(first, d - 8)  # the last window overlaps the one before
-                origin = convert(load(centers.origin, t, 8), multipliers)
+                t = max(min(first, d - 8), 0)  # the last window overlaps the one before
+                origin = convert(short if d < 8 else load(centers.origin, t, 8), multipliers)
                 eight = (
                     _framed(values, t, origin, tile, lane),
                     _framed(values, t, origin, tile, lane + 1),
@@ -236,7 +239,7 @@ def _no_slack(rows: Rows, norms: Any) -> Any:
 
 
 def _coded_slack(rows: CodedRows, norms: Any) -> Any:
-    return square_root(minimum(rows.longest, norms)) * rows.blur + SHORTEST
+    return square_root(minimum(at(rows.longest, 0), norms)) * rows.blur + SHORTEST
 
 
 # slack_of(rows, norms): how far coding can move the distances from rows of these squared lengths.

@@ -42,6 +42,7 @@ from .vectors import (
     load,
     load_some,
     multiply_add,
+    prefetch,
     put,
     splat,
     store,
@@ -56,14 +57,14 @@ STATISTICS = 8
 
 NO_LABELS = np.empty(0, np.int32)
 
-_LEAD = 8  # rows that are fetched ahead
+_LEAD = 16  # rows that are fetched ahead
 _CANCELLATION = 1e4  # sums that have lost more than this factor to cancellation are rebuilt
 
 
 def empty_lanes(n: int, k: int, d: int, *, sparse: bool) -> Array:
     """Zeroed sums, in as many lanes as can be merged for far less than a pass over n rows."""
     record = STATISTICS + round_up(d, 8) * (2 if sparse else 1)
-    count = 1 << max(min(n // (4 * CHUNK), n // (3 * k * record), 128), 1).bit_length() - 1
+    count = 1 << max(min(n // (4 * CHUNK), n // (3 * k * record), 64), 1).bit_length() - 1
     padding = 2 if count > 1 else 0  # keeps two lanes out of one cache line
     return aligned(np.zeros, (count, k + padding, record), np.float64)
 
@@ -170,7 +171,7 @@ def _accumulate(
     slices: int,
 ) -> int:
     listed, scratch = carve(scratch, CHUNK + 4, np.int64)
-    moved, k = 0, len(anchors)
+    moved, k, fetches = 0, len(anchors), len(old) > 0 or anchors.shape[1] >= 16
     for task in range(start, stop):
         lane, part = divmod(task, slices)
         low, high = k * part // slices, k * (part + 1) // slices
@@ -180,7 +181,7 @@ def _accumulate(
             for index in range(min(count, _LEAD) if len(old) else 0):
                 prefetch_row(rows, at(listed, index))
             for index in range(count):
-                if len(old) and index + _LEAD < count:
+                if fetches and index + _LEAD < count:
                     prefetch_row(rows, at(listed, index + _LEAD))
                 row = at(listed, index)
                 if len(old) and low <= at(old, row) < high:
@@ -238,12 +239,13 @@ def _clear(lanes: Array, j: int, keep_counts: bool) -> None:
 
 @helper
 def _merge_lanes(lanes: Array, j: int, record: Array, first: int, stop: int) -> None:
-    for t in range(first, stop):
-        put(record, t, at(lanes, j * lanes.shape[2] + t))
+    for t in range(first, stop, 8):
+        store(record, t, load(lanes, j * lanes.shape[2] + t, 8))
     for lane in range(1, len(lanes)):
         source = (lane * lanes.shape[1] + j) * lanes.shape[2]
-        for t in range(first, stop):
-            put(record, t, at(record, t) + at(lanes, source + t))
+        prefetch(lanes, source + lanes.shape[2] + first)  # the next cluster's
+        for t in range(first, stop, 8):
+            store(record, t, load(record, t, 8) + load(lanes, source + t, 8))
 
 
 STALE_UNIT = 1 << 32

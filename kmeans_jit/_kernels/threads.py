@@ -5,6 +5,7 @@ one is compiled once, and reaches the kernel's serial machine code by its addres
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -12,7 +13,7 @@ import numpy as np
 from numba import prange, types
 from numba._dispatcher import compute_fingerprint
 
-from .compiling import compiled
+from .compiling import bound, compiled
 from .pointers import FAILED, Pointer, address_of, call_at, claim, follow
 
 _INTEGER = types.int64
@@ -63,8 +64,10 @@ def _address(function: Any, *signature: Any) -> int:
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
-def run_on_threads(kernel: Any, start: int, stop: int, step: int, scratch: Any, args: Any) -> int:
-    """Run a compiled kernel on a thread for each line of `scratch`, and sum what it returns."""
+def plan_on_threads(
+    kernel: Any, start: int, stop: int, step: int, scratch: Any, args: Any
+) -> Callable[[], int]:
+    """A call that runs a kernel on a thread for each line of `scratch`, and sums the results."""
     key = kernel, compute_fingerprint(args)
     if key not in _routes:
         kinds = numba.typeof(args)
@@ -73,9 +76,14 @@ def run_on_threads(kernel: Any, start: int, stop: int, step: int, scratch: Any, 
             _address(_unpack, *[_INTEGER] * 3, _BYTES, Pointer(kinds)),
             _address(kernel, _INTEGER, _INTEGER, _BYTES, *kinds),
         )
-    tally = np.zeros((len(scratch), 16), np.int64)  # a pair of cache lines each
-    status = _enter(_routes[key], start, stop, step, tally, scratch, args)
-    counts = tally[:, 1].tolist()
-    if status == FAILED or min(counts) < 0:
-        raise RuntimeError(f"{kernel.__name__} failed. Use n_threads=1 to see why.")
-    return sum(counts)
+    tally = np.empty((len(scratch), 16), np.int64)  # a pair of cache lines each
+    enter = bound(_enter, _routes[key], start, stop, step, tally, scratch, args)
+
+    def run() -> int:
+        tally.fill(0)
+        status, counts = enter(), tally[:, 1].tolist()
+        if status == FAILED or min(counts) < 0:
+            raise RuntimeError(f"{kernel.__name__} failed. Use n_threads=1 to see why.")
+        return sum(counts)
+
+    return run

@@ -6,6 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from .centers import Centers
+from .codes import encoding_bytes, words_per_row
 from .compiling import helper
 from .pointers import carve
 from .rows import (
@@ -54,7 +55,7 @@ def tile_bytes(rows: Rows | CodedRows, centers: Centers) -> int:
 
 @register_jitable
 def _coding_bytes(d: int) -> int:
-    return (2 * TILE + 32) * (d + 16) + 8 * TILE + 512
+    return encoding_bytes(d) + TILE * (4 * words_per_row(d) + 16)
 
 
 def tile_cost(rows: Rows, centers: Centers) -> float:

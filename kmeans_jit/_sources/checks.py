@@ -12,7 +12,7 @@ _NUMERIC_KINDS = "biuf"
 
 def is_sparse(X: Any) -> bool:
     module = sys.modules.get("scipy.sparse")  # whoever holds a sparse matrix has imported it
-    return module is not None and module.issparse(X)
+    return type(X) is not np.ndarray and module is not None and module.issparse(X)
 
 
 def is_dask(X: Any) -> bool:

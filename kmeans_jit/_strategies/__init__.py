@@ -24,8 +24,9 @@ def choose_strategy(algorithm: str, shape: Shape, k: int) -> Strategy:
         if (sweeps := int(min(spare, 2**31) // (2 * SWEEP))) > 0:
             return elkan.Elkan(group_size=max(least_group, -(-k // (sweeps * SWEEP))))
     keep_codes = shape.keeps_codes(hamerly.BYTES_PER_ROW)
-    prunes = algorithm != "lloyd" and shape.room >= hamerly.BYTES_PER_ROW
-    return (hamerly.Hamerly if prunes else Lloyd)(k, shape.d, keep_codes)
+    if algorithm != "lloyd" and shape.room >= hamerly.BYTES_PER_ROW:
+        return hamerly.Hamerly(k, keep_codes)
+    return Lloyd(keep_codes)
 
 
 def _fastest(shape: Shape, k: int) -> str:

@@ -18,7 +18,7 @@ import numpy as np
 
 from .._kernels.centers import Centers, round_up
 from .._kernels.codes import for_tiles
-from .._kernels.launch import Launch
+from .._kernels.launch import Launch, after
 from .._kernels.rows import CHUNK, Array
 from .._kernels.tiles import tile_bytes, tile_cost
 from .._kernels.vectors import TILE
@@ -43,7 +43,7 @@ class Elkan:
         k, d = centers.exact.shape
         if shifts is None or (self._plan is None and not 0 < spread * centers.scale < np.inf):
             self._plan = None  # a start's first move is a leap that would wear any bound out
-            return Hamerly(k, d, keep_codes=True).next_pass(centers, shifts, spread)
+            return Hamerly(k, keep_codes=True).next_pass(centers, shifts, spread)
         width = round_up(-(-k // self._size), SWEEP)
         rebate = np.empty(0, np.uint16)
         if self._plan is None:
@@ -91,7 +91,7 @@ def _order_by_nearness(centers: Array, size: int) -> Array:
 
 
 def _plan_pass(centers: Centers, plan: Plan, block: RowState, old: Array, new: Array) -> Launch:
-    rows, centers = for_tiles(block.rows, centers, block.state)
+    rows, centers, code = for_tiles(block.rows, centers, block.state)
     k, width = len(plan.order), len(plan.travel)
     state = Bounds(
         block.array("gaps", np.float32),
@@ -101,6 +101,7 @@ def _plan_pass(centers: Centers, plan: Plan, block: RowState, old: Array, new: A
     pairs = BATCH * plan.most_pairs + 2 * width * plan.size + BATCH + TILE
     scratch = tile_bytes(rows, centers) + 16 * CHUNK + 24 * pairs + 4 * k + 64 * (BATCH + TILE)
     arguments = (rows, centers, plan, state, pairs, old, new)
-    return assign_within_bounds.plan(
+    launch = assign_within_bounds.plan(
         len(new), tile_cost(rows, centers), scratch, *arguments, grain=16 * TILE
     )
+    return after(code, launch)

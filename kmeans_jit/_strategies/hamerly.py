@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._kernels.centers import Centers
-from .._kernels.codes import for_tiles, may_code
+from .._kernels.codes import for_tiles
 from .._kernels.compiling import compiled, helper
-from .._kernels.launch import Kernel, Launch
+from .._kernels.launch import Kernel, Launch, after
 from .._kernels.nearest import nearest_in_tile
 from .._kernels.pointers import carve
 from .._kernels.rows import CHUNK, NOTHING, Array, Rows, append_marked
@@ -27,8 +27,10 @@ NO_WEAR = NOTHING.astype(np.float32)
 
 
 class Hamerly:
-    def __init__(self, k: int, d: int, keep_codes: bool) -> None:
-        self._keep_codes, self.steady = keep_codes, not may_code(k, d, keep_codes)
+    steady = True
+
+    def __init__(self, k: int, keep_codes: bool) -> None:
+        self._keep_codes = keep_codes
         self._wear = np.empty(k, np.float32)
 
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
@@ -50,11 +52,12 @@ def write_wear(shifts: Array, scale: float, wear: Array) -> None:
 def _plan(
     centers: Centers, wear: Array, keep_codes: bool, block: RowState, old: Array, new: Array
 ) -> Launch:
-    rows, centers = for_tiles(block.rows, centers, block.state if keep_codes else None)
+    rows, centers, code = for_tiles(block.rows, centers, block.state if keep_codes else None)
     gaps = block.array("gaps", np.float32)
     scratch = tile_bytes(rows, centers) + 8 * (CHUNK + 3 * TILE)
     arguments = (rows, centers, wear, gaps, old, new)
-    return _assign.plan(len(new), tile_cost(rows, centers), scratch, *arguments, grain=8 * TILE)
+    cost = tile_cost(rows, centers)
+    return after(code, _assign.plan(len(new), cost, scratch, *arguments, grain=8 * TILE))
 
 
 @helper

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from .._kernels.centers import Centers
-from .._kernels.codes import for_tiles, may_code
-from .._kernels.launch import Kernel, Launch
+from .._kernels.codes import for_tiles
+from .._kernels.launch import Kernel, Launch, after
 from .._kernels.nearest import nearest_in_tile
 from .._kernels.rows import Array, Rows
 from .._kernels.tiles import carve_tile, take_run, tile_bytes, tile_cost, write_lanes
@@ -14,8 +14,10 @@ from .base import Pass, RowState
 
 
 class Lloyd:
-    def __init__(self, k: int, d: int, keep_codes: bool) -> None:
-        self._keep_codes, self.steady = keep_codes, not may_code(k, d, keep_codes)
+    steady = True
+
+    def __init__(self, keep_codes: bool) -> None:
+        self._keep_codes = keep_codes
 
     def next_pass(self, centers: Centers, shifts: Array | None, spread: float) -> Pass:
         return partial(_plan, centers, self._keep_codes)
@@ -29,9 +31,9 @@ def plan_labelling(
     rows: Rows, centers: Centers, labels: Array, state: dict[str, Any] | None = None
 ) -> Launch:
     """Write each row's nearest centre, or -1 if none is at a finite distance."""
-    rows, centers = for_tiles(rows, centers, state)
+    rows, centers, code = for_tiles(rows, centers, state)
     cost, scratch = tile_cost(rows, centers), tile_bytes(rows, centers)
-    return _assign.plan(len(labels), cost, scratch, rows, centers, labels, grain=TILE)
+    return after(code, _assign.plan(len(labels), cost, scratch, rows, centers, labels, grain=TILE))
 
 
 @Kernel
