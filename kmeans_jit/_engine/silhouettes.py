@@ -1,8 +1,11 @@
 """Silhouettes of chosen rows, under any number of labelings that share one pass over the pairs."""
 
+from functools import partial
+
 import numpy as np
 
 from .._kernels.centers import round_up
+from .._kernels.launch import share_numpy_work
 from .._kernels.pairs import BLOCK, Labelings, Points, pair_bytes, sum_distances, write_silhouettes
 from .._kernels.rows import NOTHING, Array, DenseRows, Rows, SparseRows, frozen, read_cost
 from .._kernels.vectors import TILE
@@ -122,14 +125,22 @@ def _lay_out(
 
     count = -(-d // _SLAB)
     width = d if count == 1 else round_up(-(-d // count), 8)
-    slabs, first = np.zeros((count, len(norms), width)), 0
-    for rows in sets:
-        for slab, column in zip(slabs, range(0, d, width), strict=False):
-            piece = rows.values[:, column : column + width]
-            slab[first : first + len(piece), : piece.shape[1]] = piece
-        first += round_up(len(rows.values), TILE)
-    lines = slabs.reshape(-1, width)
-    slab_norms = np.einsum("ij,ij->i", lines, lines)
-    return DenseRows(frozen(lines), weights), Points(
-        norms, runs, slab_norms, np.zeros(width), cosine
+    slabs, slab_norms, first = (
+        np.zeros((count, len(norms), width)),
+        np.zeros((count, len(norms))),
+        0,
     )
+    for rows in sets:
+        cut = partial(_cut_into_slabs, rows.values, slabs[:, first:], slab_norms[:, first:])
+        share_numpy_work(cut, len(rows.values), 6 * d)
+        first += round_up(len(rows.values), TILE)
+    points = Points(norms, runs, slab_norms.ravel(), np.zeros(width), cosine)
+    return DenseRows(frozen(slabs.reshape(-1, width)), weights), points
+
+
+def _cut_into_slabs(values: Array, slabs: Array, norms: Array, start: int, stop: int) -> None:
+    width = slabs.shape[2]
+    for slab, column in enumerate(range(0, values.shape[1], width)):
+        piece = values[start:stop, column : column + width]
+        slabs[slab, start:stop, : piece.shape[1]] = piece
+        norms[slab, start:stop] = np.einsum("ij,ij->i", piece, piece)

@@ -35,6 +35,7 @@ from .vectors import (
     count_from,
     decode,
     gather,
+    item_size,
     load,
     load_some,
     minimum,
@@ -171,6 +172,8 @@ def _score_across_rows(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
             s0, s1 = lanes, splat(at(centers.norms, j + 1), lanes)
             s2, s3 = splat(at(centers.norms, j + 2), lanes), splat(at(centers.norms, j + 3), lanes)
             for t in range(d):
+                if item_size(packed) == 8:  # so many float64 centres may not stay in cache
+                    prefetch(packed, (j + PANEL) * stride + PANEL * t)
                 x = load(columns, t * TILE + lane, lanes)
                 s0 = multiply_add(x, at(packed, j * stride + t), s0)
                 s1 = multiply_add(x, at(packed, (j + 1) * stride + t), s1)
