@@ -82,7 +82,7 @@ class Run:
         step = self._strategy.next_pass(self.centers, self._shifts, spread)
         self.labels, self._spare = self._spare, self.labels
         advance = self._kept_passes.get(old) or self.problem.source.planned(
-            _plan_pass, step, totals.anchors, old, self.labels, lanes=totals.lanes
+            _plan_advance, step, totals.anchors, old, self.labels, lanes=totals.lanes
         )
         if self._strategy.steady and old:
             self._kept_passes[old] = advance
@@ -170,7 +170,7 @@ class Run:
         )
 
 
-def _plan_pass(
+def _plan_advance(
     block: Block, lanes: Array, plan: Pass, anchors: Array, old_name: str | None, new_name: str
 ) -> Callable[[], tuple[int, int]]:
     """The call returns the distances that it computed, and the rows that moved."""
