@@ -213,3 +213,11 @@ def test_centers_that_cannot_fit_in_memory_are_refused():
     X = scipy.sparse.csr_array(([1.0, 2.0], [0, 5], [0, 1, 2]), shape=(2, 2**40))
     with pytest.raises(MemoryError, match="2 centres of 1,099,511,627,776 columns"):
         kj.kmeans(X, 2)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_rows_that_are_converted_on_several_threads(standardize):
+    X = (reference.blobs(300_001, 5, 6) * 9).round()
+    options = {"random_state": 0, "max_iter": 3, "standardize": standardize}
+    result = kj.kmeans(np.asfortranarray(X, np.int32), 4, n_threads=3, **options)
+    assert_same(result, kj.kmeans(X, 4, n_threads=1, **options))

@@ -33,6 +33,17 @@ def test_it_is_as_good_as_scikit_learns():
     assert mean_inertia(kj) < 1.002 * mean_inertia(sklearn.cluster)
 
 
+def test_its_seeds_miss_fewer_clusters_than_scikit_learns():
+    separate = reference.blobs(20_000, 16, 100, spread=3)
+
+    def mean_inertia(library):
+        return np.mean(
+            [library.MiniBatchKMeans(100, random_state=s).fit(separate).inertia_ for s in range(4)]
+        )
+
+    assert mean_inertia(kj) < 0.98 * mean_inertia(sklearn.cluster)
+
+
 def test_thread_count_changes_no_bit():
     options = {"batch_size": 9000, "max_iter": 3, "random_state": 0}
     fits = [kj.MiniBatchKMeans(30, n_threads=t, **options).fit(X) for t in (1, 2, 7)]

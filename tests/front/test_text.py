@@ -55,7 +55,7 @@ FORMS = {
     "row names from R": CLEAN.removeprefix("name,"),
     "comment header": "# age income\n36 1500.5\n21 980.25\n58 12000\n44 0.5\n",
     "latin-1": CLEAN.replace("Ada", "Adé").encode("latin-1"),
-    "gzipped": gzip.compress(CLEAN.encode()),
+    "gzipped": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -153,7 +153,7 @@ def test_the_option_that_an_error_names_settles_it(parse, text, message, options
         ("", "is empty"),
         ("a,b\n", "a header but no rows"),
         ("a,b\nx,y\n", "no numeric column"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         ("," * 200_000 + "1\n", "The limit is 100,000"),
         ("a" + "," * 50_000 + "\n" + "1,2\n" * 50_000, "far more than the others"),
     ],

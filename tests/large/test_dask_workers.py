@@ -4,6 +4,7 @@ import gc
 import itertools
 import math
 import os
+import pickle
 import signal
 import time
 
@@ -17,7 +18,7 @@ import reference
 import kmeans_jit as kj
 from kmeans_jit._sources import open_source
 from kmeans_jit._sources.convert import Reading
-from kmeans_jit._sources.dask.steps import Sum
+from kmeans_jit._sources.dask.steps import Sum, run_step
 
 X = reference.blobs(40_000, 11, 30, spread=1.0)
 OPTIONS = {"n_clusters": 12, "init": X[:12], "max_iter": 12, "tol": 0}
@@ -88,6 +89,22 @@ def test_a_step_leaves_the_state_before_it_alone():
         source.map(add_one)
         assert all((state["count"] == 1).all() for p in before for state in p.reference.states)
         assert (source.collect("count") == 2).all().compute()
+
+
+@pytest.mark.parametrize(("algorithm", "k"), [("auto", 5), ("boxes", 40), ("elkan", 12)])
+def test_no_step_of_a_fit_writes_to_the_state_before_it(algorithm, k, monkeypatch):
+    def checked(spans, order, before, *data):
+        pickled = pickle.dumps(before)
+        progress = run_step(spans, order, before, *data)
+        assert pickle.dumps(before) == pickled
+        return progress
+
+    monkeypatch.setattr("kmeans_jit._sources.dask.steps.run_step", checked)
+    rows = np.random.default_rng(0).random((20_000, 3))
+    options = {"random_state": 0, "max_iter": 5, "algorithm": algorithm, "init": "k-means++"}
+    with dask.config.set(scheduler="synchronous"):
+        result = kj.kmeans(da.from_array(rows, (7000, 3)), k, **options)
+        assert np.array_equal(result.labels, kj.kmeans(rows, k, **options).labels)
 
 
 def test_a_large_order_and_a_deep_tree(client, monkeypatch):
