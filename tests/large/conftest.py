@@ -33,6 +33,7 @@ def own_client():
     """A cluster that a test may damage."""
     with running_cluster(2, 1) as client, dask.config.set(scheduler=client):
         yield client
+        client.wait_for_workers(2, 60)  # closing can hang while a worker is being replaced
 
 
 @pytest.fixture(params=["local", "cluster"])
