@@ -108,11 +108,25 @@ def seeding(module: str, X: Any, k: int, seed: int) -> Timed:
     return lambda: (plusplus(X, k, random_state=seed)[0], None)
 
 
-def method(module: str, name: str, X: Any, k: int, seed: int) -> Timed:
+def stream(module: str, X: Any, k: int, seed: int) -> Timed:
+    estimator, size = importlib.import_module(module).MiniBatchKMeans, X.shape[0] // 10
+    batches = [X[first : first + size] for first in range(0, 10 * size, size)]
+
+    def fit() -> tuple[Any, None]:
+        model = estimator(k, random_state=seed)
+        for batch in batches:
+            model.partial_fit(batch)
+        return model.cluster_centers_, None
+
+    return fit
+
+
+def method(module: str, name: str, X: Any, k: int, seed: int, rows: int | None = None) -> Timed:
     estimator = importlib.import_module(module).KMeans
     bound = getattr(estimator(k, init=_start(X, k, seed), n_init=1, max_iter=2).fit(X), name)
+    asked = X if rows is None else X[:rows]
 
     def call() -> None:
-        bound(X)
+        bound(asked)
 
     return call

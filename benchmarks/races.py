@@ -42,6 +42,8 @@ _CLUSTERED = [
     Workload("100k×128 blobs", 200, partial(w.blobs, 100_000, 128, 200, 0.5, np.float32)),
     w.STANDARD[1],
 ]
+_FEW_DOCUMENTS = Workload("documents", 8, partial(w.documents, 3000, 8000, 20))
+_VOCABULARY = Workload("vocabulary", 1000, partial(w.blobs, 2000, 768, 5, 2, np.float32))
 
 RACES = {
     "iterations": Race(
@@ -65,6 +67,11 @@ RACES = {
     "predict": _method("predict"),
     "transform": _method("transform"),
     "score": _method("score"),
+    "one-row": Race(
+        "predict on one row",
+        [w.STANDARD[0], _VOCABULARY, _FEW_DOCUMENTS],
+        _beside_estimators(lambda module: partial(c.method, module, "predict", rows=1)),
+    ),
     "lloyd": Race(
         '20 iterations with algorithm="lloyd"',
         w.STANDARD,
@@ -121,9 +128,15 @@ RACES = {
         {"kmeans_jit": whole_fit(OURS, "MiniBatchKMeans"), "kmeans_jit, full": whole_fit(OURS)},
         against_peers=False,
     ),
+    "stream": Race(
+        "partial_fit on ten batches",
+        [w.STANDARD[0], w.SHAPES[5], _FEW_DOCUMENTS],
+        _beside_scikit_learn(lambda module: partial(c.stream, module)),
+        seeds=(0, 1, 2),
+    ),
     "sparse": Race(
         "Whole fit of sparse TF-IDF rows",
-        [Workload("documents", k, w.documents) for k in (20, 200)],
+        [_FEW_DOCUMENTS, *(Workload("documents", k, w.documents) for k in (20, 200))],
         _beside_scikit_learn(whole_fit),
     ),
     "cosine": Race(

@@ -124,4 +124,6 @@ SHAPES = [
     Workload("wide, few rows", 33, partial(blobs, 2000, 1536, 50, 0.3)),
     Workload("sorted", 33, _sorted_rows),
     Workload("Fortran", 10, lambda: np.asfortranarray(blobs(300_000, 17, 20, 1))),
+    Workload("separate", 3, partial(blobs, 400_000, 40, 3, 3)),
+    Workload("very wide", 4, partial(blobs, 300, 20_000, 6, 0.1)),
 ]

@@ -19,7 +19,7 @@ from ._engine.loop import Iteration
 from ._engine.minibatch import absorb_batch
 from ._engine.options import MiniBatchOptions, Options, as_random_state, flag
 from ._engine.survey import require_local, survey
-from ._sources.checks import as_matrix, as_weights, check_width, is_dask
+from ._sources.checks import as_matrix, as_weights, check_width, is_dask, is_sparse
 from .api import fitted, prepared, warn_of_zero_rows
 from .model import Model
 
@@ -55,7 +55,8 @@ class _BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def _checked(self, X: Any) -> Any:
         self._check_names(X, reset=False)
         if not is_dask(X):
-            X = as_matrix(X)
+            if not (is_sparse(X) and X.ndim == 2):  # checking its indices twice would be slow
+                X = as_matrix(X)
             check_width(X.shape[1], np.shape(self.cluster_centers_)[1], type(self).__name__)
         return X
 

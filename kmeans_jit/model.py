@@ -93,7 +93,7 @@ class Model:
             name for name in self.columns if names.count(name) + self.columns.count(name) > 2
         ]:
             raise ValueError(f"Columns cannot be matched by name, as {repeated[0]!r} is repeated.")
-        return X.select(self.columns) if hasattr(X, "column_names") else X[list(self.columns)]
+        return X.select(self.columns) if hasattr(type(X), "column_names") else X[list(self.columns)]
 
     def __repr__(self) -> str:
         k, d = self.centers.shape

@@ -1,5 +1,6 @@
 """Uses fitted centres on any rows: their labels, distances and inertia."""
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,25 @@ from .._strategies.lloyd import plan_labelling
 from .loop import reported_inertia
 from .survey import frame_for, origin_among, refuse_values
 
+# Packing many centres takes longer than labelling a few rows, as a service does call after call.
+_LEAST_VALUES_KEPT, _MOST_ROWS_KEEPING = 10_000, 4096
+_kept: dict[tuple[Any, ...], tuple[Array, Centers]] = {}
+
 
 def pack(source: Source, centers: Array, estimates: type | None = None) -> Centers:
-    points = np.array(centers, np.float64, order="C")
+    """Centres for the tiles. The result may be kept for as long as the array lives."""
+    if centers.size < _LEAST_VALUES_KEPT or source.n > _MOST_ROWS_KEEPING:
+        return _packed(source, centers, estimates)
+    key = id(centers), source.sparse, source.cosine, source.narrow, estimates
+    if (kept := _kept.get(key)) is None:
+        weakref.finalize(centers, _kept.pop, key, None)
+    if kept is None or not np.array_equal(kept[0], centers):  # users may edit centres in place
+        kept = _kept[key] = centers.copy(), _packed(source, centers, estimates)
+    return kept[1]
+
+
+def _packed(source: Source, centers: Array, estimates: type | None) -> Centers:
+    points = np.require(centers, np.float64, ["C", "A", "W", "E"])
     frame = frame_for(source, origin_among(source, points), 0.0, points)
     return Centers.of(points, frame, estimates=estimates)
 

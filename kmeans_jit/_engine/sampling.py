@@ -43,7 +43,8 @@ def _weigh_all_but(block: Block, excluded: Array) -> tuple[int, float]:
 
 
 def chunk_of(block: Block) -> int:
-    return CHUNK if block.width < 64 else 256
+    # Wide rows come in fewer, and must still make enough chunks to share out.
+    return CHUNK if block.width < 64 else 256 if block.width < 1024 else 32
 
 
 def sum_potentials(block: Block) -> tuple[int, float]:

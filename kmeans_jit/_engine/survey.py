@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels.centers import Frame, middle_of
 from .._kernels.rows import Array
-from .._kernels.sums import GROSS_SQUARES, REACH, WEIGHT, WEIGHTED_ROWS
+from .._kernels.sums import GROSS_SQUARES, REACH, STATISTICS, WEIGHT, WEIGHTED_ROWS
 from .._sources.base import Block, Source
 from .._sources.convert import stored_values
 from .._sources.local import LocalSource
@@ -58,7 +58,8 @@ def require_local(source: Source, what: str) -> None:
 
 def frame_for(source: Source, origin: Array, reach: float, centers: Array | None) -> Frame:
     if centers is not None:
-        reach = max(reach, float(np.abs(centers - origin).max()))
+        offsets = centers if source.sparse else centers - origin
+        reach = max(reach, float(offsets.max()), -float(offsets.min()))
     return Frame.around(origin, reach, sparse=source.sparse, narrow=source.narrow)
 
 
@@ -69,11 +70,11 @@ def origin_among(source: Source, points: Array) -> Array:
 
 
 def survey(source: Source) -> Problem:
-    sample = source.fetch(np.arange(0, source.n, source.n // 15 + 1))
+    sample = source.fetch(np.arange(0, 0 if source.sparse else source.n, source.n // 15 + 1))
     origin = origin_among(source, sample)
     totals = Totals(source, origin[None].astype(np.float64), rounded=False)
     totals.add_all(None)
-    sums = np.add.reduce(totals.lanes[:, 0]).tolist()
+    sums = np.add.reduce(totals.lanes[:, 0, :STATISTICS]).tolist()
     if not sums[REACH] < _LARGEST_SQUARES:
         refuse_values(source)
     if not sums[WEIGHTED_ROWS]:
@@ -107,7 +108,8 @@ def _recentred(source: Source, origin: Array, sample: Array, mean: Array) -> tup
     if source.d < 32 or source.sparse or source.cosine:
         return origin, 0.0
     offset = float(np.sqrt(((mean - origin) ** 2).sum()))
-    if not offset**2 < np.median(((sample - origin) ** 2).sum(axis=1)):
+    sample -= origin
+    if not offset**2 < np.sort(np.einsum("ij,ij->i", sample, sample))[(len(sample) - 1) // 2]:
         return origin, 0.0
     return mean.astype(origin.dtype), offset
 

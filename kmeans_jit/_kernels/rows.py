@@ -92,7 +92,7 @@ def read_cost(rows: Rows | CodedRows) -> float:
     """The number of values stored for an average row."""
     if type(rows) is not SparseRows:
         return rows.values.shape[1]
-    return 2 * (rows.starts[-1] - rows.starts[0]) / max(len(rows.starts) - 1, 1)
+    return 2 * int(rows.starts[-1] - rows.starts[0]) / max(len(rows.starts) - 1, 1)
 
 
 def by_layout(

@@ -66,7 +66,8 @@ def _score_dense(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
     if len(rows.scales):
         store(tile.multipliers, 0, gather(rows.scales, tile.ids, 0, 1, 0) * (-2 * centers.scale))
     d, k = rows.values.shape[1], len(centers.squares)
-    if d >= 24 * ((k + 7) // 8) ** 2:  # too few centres to repay a transposition
+    few_rows = d >= 32 and at(tile.ids, TILE // 8 - 1) == at(tile.ids, TILE - 1)
+    if few_rows or d >= 24 * ((k + 7) // 8) ** 2:  # a transposition would not repay itself
         return _score_along_rows(rows, centers, tile)
     _transpose_rows(rows, centers, tile)
     return _score_across_rows(rows, centers, tile)
@@ -88,39 +89,38 @@ def _add_products(x: Any, packed: Array, index: int, sums: Any) -> Any:
 
 
 @helper
+def _score_one_row(values: Array, centers: Centers, tile: Tile, lane: int, j: int) -> Any:
+    """Its scores for eight centres from j on, and four times its squared length."""
+    packed, multipliers, zeros = (
+        centers.packed,
+        tile.multipliers,
+        convert(splat(0.0, 8), tile.columns),
+    )
+    d, first = values.shape[1], j * packed.shape[1]
+    ahead = at(tile.ids, lane + (2 if d >= 256 else 8)) * d
+    sums, squares = (zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros), zeros
+    for t in range(0, d - 7, 8):
+        prefetch(values, ahead + t)
+        x = _framed(values, t, convert(load(centers.origin, t, 8), multipliers), tile, lane)
+        sums, squares = _add_products(x, packed, first + t, sums), multiply_add(x, x, squares)
+    if d % 8:  # a last window, less the columns that it shares with the one before
+        x = _framed(values, d - 8, convert(load(centers.origin, d - 8, 8), multipliers), tile, lane)
+        x = where(count_from(d % 8, 8) >= 8, x, 0)
+        sums, squares = _add_products(x, packed, first + d - 8, sums), multiply_add(x, x, squares)
+    return totals(sums) + load(centers.norms, j, 8), total(squares)
+
+
+@helper
 def _score_along_rows(rows: DenseRows, centers: Centers, tile: Tile) -> Any:
     """One row against eight centres at a time, with columns in the lanes."""
-    values, packed, lines = rows.values, centers.packed, tile.columns
-    d, stride, zeros = values.shape[1], packed.shape[1], convert(splat(0.0, 8), lines)
-    lead = 2 if d >= 256 else 8  # rows ahead to fetch
+    lines, zeros = tile.columns, convert(splat(0.0, 8), tile.columns)
     for j in range(0, len(centers.squares), 8):
+        scores, norm = zeros, total(zeros)
         for lane in range(TILE):
-            ahead = at(tile.ids, lane + lead) * d
-            sums, squares = (zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros), zeros
-            for t in range(0, d - 7, 8):
-                prefetch(values, ahead + t)
-                x = _framed(
-                    values, t, convert(load(centers.origin, t, 8), tile.multipliers), tile, lane
-                )
-                sums, squares = (
-                    _add_products(x, packed, j * stride + t, sums),
-                    multiply_add(x, x, squares),
-                )
-            if d % 8:  # a last window, less the columns that it shares with the one before
-                x = _framed(
-                    values,
-                    d - 8,
-                    convert(load(centers.origin, d - 8, 8), tile.multipliers),
-                    tile,
-                    lane,
-                )
-                x = where(count_from(d % 8, 8) >= 8, x, 0)
-                sums, squares = (
-                    _add_products(x, packed, j * stride + d - 8, sums),
-                    multiply_add(x, x, squares),
-                )
-            store(lines, lane % 8 * TILE + lane // 8 * 8, totals(sums) + load(centers.norms, j, 8))
-            put(lines, 8 * TILE + lane, total(squares))
+            if lane == 0 or at(tile.ids, lane) != at(tile.ids, lane - 1):  # else a spare lane
+                scores, norm = _score_one_row(rows.values, centers, tile, lane, j)
+            store(lines, lane % 8 * TILE + lane // 8 * 8, scores)
+            put(lines, 8 * TILE + lane, norm)
         for lane in range(0, TILE, 8):
             store_transposed(tile.scores, j * TILE + lane, TILE, load_eight(lines, lane))
     return load(lines, 8 * TILE, TILE) * 0.25

@@ -216,7 +216,7 @@ def _adopt(
             for row in range(first, last):
                 put(spare, row - first, at(nearest, row))
         for index in range(count):
-            if seed and index + 4 < count:
+            if (seed or centers.shape[1] >= 16) and index + 4 < count:
                 prefetch_row(rows, at(listed, index + 4))
             row = at(listed, index)
             distance = exact_distance(rows, row, centers, squares, trial)

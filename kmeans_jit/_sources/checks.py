@@ -17,7 +17,7 @@ def is_sparse(X: Any) -> bool:
 
 def is_dask(X: Any) -> bool:
     # xarray has this method whatever it holds, but has no chunks in memory.
-    return hasattr(X, "__dask_graph__") and getattr(X, "chunks", ()) is not None
+    return hasattr(type(X), "__dask_graph__") and getattr(X, "chunks", ()) is not None
 
 
 def is_stored(X: Any) -> bool:
@@ -32,9 +32,9 @@ def is_stored(X: Any) -> bool:
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(
-        getattr(X, "column_names", getattr(X, "columns", ())) if type(X) is not np.ndarray else ()
-    )
+    # Asked of the type, as pandas would answer with a column of that name.
+    found = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ())
+    names = tuple(found.tolist() if hasattr(found, "tolist") else found)
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
@@ -81,12 +81,10 @@ def _as_array(X: Any, name: str) -> Array:
         position = tuple(np.argwhere(np.ma.getmaskarray(X))[0].tolist())
         raise ValueError(f"{name} has masked cells, the first at {position}. Fill or drop them.")
     if hasattr(X, "iloc") and X.ndim == 2:
-        for column, dtype in X.dtypes.items():
-            if dtype.kind in "mM":
-                raise ValueError(
-                    f"Column {column!r} holds times. Convert it to numbers or drop it."
-                )
-        dtypes = set(X.dtypes)
+        dtypes = set(by_column := X.dtypes.tolist())
+        if any(dtype.kind in "mM" for dtype in dtypes):
+            column = X.columns.tolist()[[dtype.kind in "mM" for dtype in by_column].index(True)]
+            raise ValueError(f"Column {column!r} holds times. Convert it to numbers or drop it.")
         mixed = len(dtypes) > 1 or not all(isinstance(dtype, np.dtype) for dtype in dtypes)
         if mixed and all(dtype.kind in _NUMERIC_KINDS for dtype in dtypes):
             stored = [getattr(t, "numpy_dtype", getattr(t, "subtype", t)) for t in dtypes]

@@ -102,6 +102,6 @@ def _plan_pass(centers: Centers, plan: Plan, block: RowState, old: Array, new: A
     scratch = tile_bytes(rows, centers) + 16 * CHUNK + 24 * pairs + 4 * k + 64 * (BATCH + TILE)
     arguments = (rows, centers, plan, state, pairs, old, new)
     launch = assign_within_bounds.plan(
-        len(new), tile_cost(rows, centers), scratch, *arguments, grain=16 * TILE
+        len(new), tile_cost(rows, centers), scratch, *arguments, grain=BATCH
     )
     return after(code, launch)

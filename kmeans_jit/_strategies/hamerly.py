@@ -57,7 +57,7 @@ def _plan(
     scratch = tile_bytes(rows, centers) + 8 * (CHUNK + 3 * TILE)
     arguments = (rows, centers, wear, gaps, old, new)
     cost = tile_cost(rows, centers)
-    return after(code, _assign.plan(len(new), cost, scratch, *arguments, grain=8 * TILE))
+    return after(code, _assign.plan(len(new), cost, scratch, *arguments, grain=TILE))
 
 
 @helper

@@ -215,6 +215,14 @@ def test_centers_that_cannot_fit_in_memory_are_refused():
         kj.kmeans(X, 2)
 
 
+def test_columns_that_are_named_like_attributes():
+    names = ["column_names", "chunks", "columns", "mask", "iloc", "dtype", *"abcde"]
+    table = pd.DataFrame(PLAIN, columns=names)
+    result = kj.kmeans(table, 7, random_state=0)
+    assert result.columns == tuple(names)
+    assert np.array_equal(result.predict(table[names[::-1]]), result.labels)
+
+
 @pytest.mark.parametrize("standardize", [False, True])
 def test_rows_that_are_converted_on_several_threads(standardize):
     X = (reference.blobs(300_001, 5, 6) * 9).round()

@@ -1,5 +1,7 @@
 """Each kernel, through the smallest public call that reaches it, against the naive reference."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import reference
@@ -103,6 +105,30 @@ def test_seeding_is_greedy_kmeans_plusplus(seed, d, k, n, trials):
     )
     assert indices.tolist() == expected
     assert np.array_equal(centers, X[expected])
+
+
+@pytest.mark.parametrize("n", [1, 2, 4, 5, 33, 36])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_few_rows_against_centres_that_are_edited_between_calls(n, dtype):
+    rng = np.random.default_rng(n)
+    X, model = rng.random((n, 101)).astype(dtype), kj.Model(rng.random((203, 101)).astype(dtype))
+    for edited in (7, 3):
+        for rows in (X, X.astype(np.float32), scipy.sparse.csr_array(X)):
+            assert np.array_equal(model.predict(rows), reference.nearest(X, model.centers))
+        expected = np.sqrt(reference.squared_distances(X, model.centers))
+        np.testing.assert_allclose(model.transform(X), expected, rtol=3e-5)
+        model.centers[edited] = X[0]
+
+
+def test_what_is_kept_for_the_next_call_goes_with_the_centres():
+    kj.Model(np.eye(200)).predict(np.eye(200))
+    tracemalloc.start()
+    models = [kj.Model(np.eye(200)) for _ in range(10)]
+    assert all(model.predict(np.eye(200)[5:6]) == [5] for model in models)
+    del models
+    left, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert left < np.eye(200).nbytes
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.float16])
