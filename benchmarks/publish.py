@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from . import large, quality
 from .races import RACES
 from .report import hardware, table
 from .results import compact_table, run_race
@@ -20,8 +19,11 @@ _SETS = "FOLDER"
 _PROGRAMS = {
     "command": ["command"],
     "scaling": ["scaling"],
-    **{part: ["large", part] for part in large.PARTS},
-    **{part: ["quality", _SETS, "--part", part] for part in quality.PARTS},
+    **{part: ["large", part] for part in ("mapped", "8gb", "oversampling", "dask", "dask-ml")},
+    **{
+        part: ["quality", _SETS, "--part", part]
+        for part in ("true", "published", "other", "choose-k", "silhouette")
+    },
 }
 _CHARTED = {"iterations": "#4c78a8", "fit": "#e4803a"}
 

@@ -1,5 +1,6 @@
 """The table of races: who runs, and on what."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ class Race(NamedTuple):
     aside: tuple[str, ...] = ()  # timed and compared, but never the rival
     cosine: bool = False
     against_peers: bool = True
+    seed_patience: float = 30.0  # once any has run this many seconds, nobody gets another seed
 
 
 def _beside_estimators(make: Contender) -> dict[str, Contender]:
@@ -121,6 +123,7 @@ RACES = {
         [w.STANDARD[5], _TWO_MILLION],
         _beside_scikit_learn(partial(whole_fit, name="MiniBatchKMeans")),
         seeds=(0, 1, 2),
+        seed_patience=math.inf,  # one seed's inertia is mostly luck
     ),
     "minibatch-full": Race(
         "MiniBatchKMeans against our full fit",

@@ -2,12 +2,13 @@
 
 import statistics
 import sys
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from .races import Race
 from .report import duration, full_inertia, table
-from .stopwatch import Timing, race
+from .stopwatch import Timing, processes, race
+from .workloads import Workload
 
 
 class Row(NamedTuple):
@@ -25,22 +26,25 @@ class Row(NamedTuple):
 
 
 def run_race(entry: Race, rounds: int) -> list[Row]:
-    rows = []
-    for workload in entry.workloads:
-        X = workload.make()
-        timings = race(X, workload.k, entry.contenders, entry.seeds, rounds)
-        inertias = {
-            name: statistics.mean(full_inertia(X, c, cosine=entry.cosine) for c, _ in timing.fits)
-            for name, timing in timings.items()
-            if timing and timing.fits
-        }
-        rivals = [name for name in list(timings)[1:] if timings[name] and name not in entry.aside]
-        rival = min(rivals, key=lambda name: timings[name].seconds, default=None)
-        shape = f"{X.shape[0]:,}×{X.shape[1]:,} {X.dtype}, k={workload.k}"
-        rows.append(Row(f"{workload.name}: {shape}", timings, inertias, rival))
-        if rival:
-            print(f"{entry.title}, {workload.name}: {rows[-1].lead(rival):.2f}x", file=sys.stderr)
-    return rows
+    with processes(entry.contenders) as homes:
+        return [_run_workload(entry, workload, homes, rounds) for workload in entry.workloads]
+
+
+def _run_workload(entry: Race, workload: Workload, homes: Mapping[str, Any], rounds: int) -> Row:
+    X = workload.make()
+    timings = race(X, workload.k, entry.contenders, homes, entry.seeds, rounds, entry.seed_patience)
+    inertias = {
+        name: statistics.mean(full_inertia(X, c, cosine=entry.cosine) for c, _ in timing.fits)
+        for name, timing in timings.items()
+        if timing and timing.fits
+    }
+    rivals = [name for name in list(timings)[1:] if timings[name] and name not in entry.aside]
+    rival = min(rivals, key=lambda name: timings[name].seconds, default=None)
+    shape = f"{X.shape[0]:,}×{X.shape[1]:,} {X.dtype}, k={workload.k}"
+    row = Row(f"{workload.name}: {shape}", timings, inertias, rival)
+    if rival:
+        print(f"{entry.title}, {workload.name}: {row.lead(rival):.2f}x", file=sys.stderr)
+    return row
 
 
 def _iterations(timing: Timing) -> str:

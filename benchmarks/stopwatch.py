@@ -7,9 +7,9 @@ import statistics
 import tempfile
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,6 @@ from .contenders import Contender, Unsuited
 _PAUSE = 0.2  # lets the last contender's threads stop spinning
 _SHORTEST_TURN = 0.2
 _PATIENCE = 5.0  # a contender that has run this long on one seed gets no more rounds
-
-_SEED_PATIENCE = 30.0  # once any has run this long in all, nobody gets another seed
 
 _data: Any = None
 
@@ -38,10 +36,14 @@ def _memory(name: str) -> int:
     return int(line.split()[1]) * 1024
 
 
-def _load(path: Path) -> None:
-    global _data
+def _quieten() -> None:
     warnings.simplefilter("ignore")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # some peers print from C++
+
+
+def _load(path: Path) -> None:
+    global _data
+    _data = None  # frees the last workload first
     with path.open("rb") as file:
         _data = pickle.load(file)
 
@@ -62,17 +64,29 @@ def _turn(
     return times[0] if rows else statistics.median(times), peak, fit
 
 
+@contextmanager
+def processes(names: Iterable[str]) -> Iterator[dict[str, ProcessPoolExecutor]]:
+    context = multiprocessing.get_context("spawn")
+    with ExitStack() as stack:
+        yield {n: stack.enter_context(ProcessPoolExecutor(1, context, _quieten)) for n in names}
+
+
 def race(
-    X: Any, k: int, contenders: Mapping[str, Contender], seeds: Sequence[int], rounds: int
+    X: Any,
+    k: int,
+    contenders: Mapping[str, Contender],
+    homes: Mapping[str, ProcessPoolExecutor],
+    seeds: Sequence[int],
+    rounds: int,
+    seed_patience: float,
 ) -> dict[str, Timing | None]:
     """Each contender's timing, or None if it is not installed. The first must be ours."""
     timings: dict[str, Timing | None] = {}
-    with ExitStack() as stack:
-        path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "rows"
+    with tempfile.TemporaryDirectory() as folder:
+        path, workers = Path(folder) / "rows", {}
         path.write_bytes(pickle.dumps(X, protocol=5))
-        context, workers = multiprocessing.get_context("spawn"), {}
         for name, contender in contenders.items():
-            worker = stack.enter_context(ProcessPoolExecutor(1, context, _load, (path,)))
+            (worker := homes[name]).submit(_load, path).result()
             warm_rows = X.shape[0] if name.startswith("kmeans_jit") else max(2 * k, 2000)
             try:
                 first_call, _, _ = worker.submit(_turn, contender, k, seeds[0], warm_rows).result()
@@ -98,6 +112,6 @@ def race(
                 peaks = [peak for _, peak, _ in taken if peak is not None]
                 timing.peak_bytes = max([*peaks, timing.peak_bytes or 0]) if peaks else None
                 timing.fits += [taken[0][2]] if taken[0][2] else []
-            if any(timings[name].seconds > _SEED_PATIENCE for name in workers):
+            if any(timings[name].seconds > seed_patience for name in workers):
                 break
     return timings

@@ -220,8 +220,9 @@ class MiniBatchKMeans(_BaseKMeans):
         """Cluster the rows of X. `y` is ignored."""
         self._fit(X, sample_weight, self._options())
         self.n_steps_ = len(self.result_.history)
-        weights = None if sample_weight is None else as_weights(sample_weight, len(self.labels_))
-        self._weights = np.bincount(self.labels_, weights, self.n_clusters).astype(np.float64)
+        self._weights = self.result_.sizes.astype(np.float64)
+        if (weights := as_weights(sample_weight, len(self.labels_))) is not None:
+            self._weights[:] = np.bincount(self.labels_, weights, self.n_clusters)
         self._rng, self._rows_since_reassigning = as_random_state(self.random_state), 0
         return self
 
