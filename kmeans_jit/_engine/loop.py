@@ -72,6 +72,7 @@ class Run:
             source.forget("boxes")  # seeding's, whose room the bounds need
         self._shifts: Array | None = None  # since the last assignment
         self._still = np.zeros(len(start))
+        # By the name of the labels that each starts from: the two arrays take turns.
         self._kept_passes: dict[str | None, Callable[[], list[tuple[int, int]]]] = {}
         self._empty, self.inertia = 0, math.inf
 
@@ -96,14 +97,12 @@ class Run:
         """Move the centres, after an assignment."""
         self._shifts = self.centers.move_to(points, self.frame)
 
-    def converge(self, max_iter: int | None = None) -> None:
+    def converge(self) -> None:
         """Iterate until a stopping rule holds. The labels then belong to the centres."""
         options, source, clusters = self.options, self.problem.source, self.totals.clusters
         self.converged, shifts = False, np.empty(len(clusters.means))
         move_to_means = self.centers.plan_move(clusters.means, self.frame, clusters.changed, shifts)
-        for _ in tracked(
-            range(max_iter or options.max_iter), "Iterating", options.verbose, open_ended=True
-        ):
+        for _ in tracked(range(options.max_iter), "Iterating", options.verbose, open_ended=True):
             began = time.perf_counter()
             moved, distances = self.assign()
             if self._empty:
@@ -174,10 +173,8 @@ def _plan_advance(
     block: Block, lanes: Array, plan: Pass, anchors: Array, old_name: str | None, new_name: str
 ) -> Callable[[], tuple[int, int]]:
     """The call returns the distances that it computed, and the rows that moved."""
-    old, new = (
-        NO_LABELS if old_name is None else block.peek(old_name),
-        block.blank(new_name, np.int32),
-    )
+    old = NO_LABELS if old_name is None else block.peek(old_name)
+    new = block.blank(new_name, np.int32)
     assign = plan(block, old, new)
     add = plan_accumulating(block.rows, block.start, old, new, anchors, lanes)
     return lambda: (assign(), add())

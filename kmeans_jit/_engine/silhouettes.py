@@ -125,11 +125,8 @@ def _lay_out(
 
     count = -(-d // _SLAB)
     width = d if count == 1 else round_up(-(-d // count), 8)
-    slabs, slab_norms, first = (
-        np.zeros((count, len(norms), width)),
-        np.zeros((count, len(norms))),
-        0,
-    )
+    slabs, first = np.zeros((count, len(norms), width)), 0
+    slab_norms = np.zeros(slabs.shape[:2])
     for rows in sets:
         cut = partial(_cut_into_slabs, rows.values, slabs[:, first:], slab_norms[:, first:])
         share_numpy_work(cut, len(rows.values), 6 * d)

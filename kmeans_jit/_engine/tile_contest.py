@@ -22,13 +22,13 @@ class TileContest:
     """For `trials`, which the caller moves."""
 
     def __init__(self, problem: Problem, trials: Centers, k: int) -> None:
-        self._source, self._trials = problem.source, trials
-        self._settings = problem.weight, problem.shape.keeps_codes()
-        prunes = problem.source.n >= _LEAST_ROWS_TO_PRUNE and not problem.source.sparse
-        self._radii = np.zeros(round_up(k, TILE) if prunes else 0)
-        self._choice = np.zeros(2, np.int64)
-        self._adopt = self._source.planned(_plan_adopting, trials, self._choice)
-        self._weigh: Callable[[], list[Array]] | None = None
+        source = self._source = problem.source
+        prunes = source.n >= _LEAST_ROWS_TO_PRUNE and not source.sparse
+        self._trials, self._radii = trials, np.zeros(round_up(k, TILE) if prunes else 0)
+        self._choice = np.zeros(2, np.int64)  # a trial, and the number of the seed that it becomes
+        self._adopt = source.planned(_plan_adopting, trials, self._choice)
+        self._weighing = (trials, self._radii, problem.weight, problem.shape.keeps_codes())
+        self._weigh: Callable[[], list[Array]] | None = None  # a single seed needs no codes
 
     def weigh(self, seeds: Array) -> list[Array]:
         """For each block, the most and the least that each trial would gain."""
@@ -38,7 +38,7 @@ class TileContest:
             cost, scratch = tile_cost(rows, trials), tile_bytes(rows, trials)
             find_safe_radii(len(seeds), cost, scratch, rows, trials, radii, grain=TILE)
         if self._weigh is None:
-            self._weigh = self._source.planned(_plan_weighing, trials, radii, *self._settings)
+            self._weigh = self._source.planned(_plan_weighing, *self._weighing)
         return self._weigh()
 
     def potential_with(self, trial: int) -> float:

@@ -91,12 +91,8 @@ def _add_products(x: Any, packed: Array, index: int, sums: Any) -> Any:
 @helper
 def _score_one_row(values: Array, centers: Centers, tile: Tile, lane: int, j: int) -> Any:
     """Its scores for eight centres from j on, and four times its squared length."""
-    packed, multipliers, zeros = (
-        centers.packed,
-        tile.multipliers,
-        convert(splat(0.0, 8), tile.columns),
-    )
-    d, first = values.shape[1], j * packed.shape[1]
+    packed, multipliers = centers.packed, tile.multipliers
+    d, first, zeros = values.shape[1], j * packed.shape[1], convert(splat(0.0, 8), tile.columns)
     ahead = at(tile.ids, lane + (2 if d >= 256 else 8)) * d
     sums, squares = (zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros), zeros
     for t in range(0, d - 7, 8):
