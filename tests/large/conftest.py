@@ -33,7 +33,10 @@ def own_client():
     """A cluster that a test may damage."""
     with running_cluster(2, 1) as client, dask.config.set(scheduler=client):
         yield client
-        client.wait_for_workers(2, 60)  # closing can hang while a worker is being replaced
+        # Closing can fail or hang while a worker is being replaced.
+        client.wait_for_workers(2, 60)
+        for nanny in client.cluster.workers.values():
+            client.sync(nanny.process.running.wait, callback_timeout=60)
 
 
 @pytest.fixture(params=["local", "cluster"])
