@@ -31,7 +31,9 @@ def client(shared_cluster):
 @pytest.fixture
 def own_client():
     """A cluster that a test may damage."""
-    with running_cluster(2, 1) as client, dask.config.set(scheduler=client):
+    # A replacement worker is sent Dask's settings, so the client cannot be among them.
+    by_name = dask.config.set(scheduler="dask.distributed")
+    with by_name, running_cluster(2, 1) as client, client.as_current():
         yield client
         # Closing can fail or hang while a worker is being replaced.
         client.wait_for_workers(2, 60)
