@@ -48,8 +48,9 @@ def greedy_kmeans_plusplus(
         move_trials()
         gains = contest.weigh(seeds[:seed])
         best = _best_trial(contest, points, sum(gains[1:], gains[0]).tolist())
-        potentials = contest.adopt(best, seed)
         indices[seed], seeds[seed] = drawn[best], points[best]
+        if seed < k - 1:  # nothing is drawn after the last
+            potentials = contest.adopt(best, seed)
     source.forget(*SEEDING_STATE)
     return seeds, indices
 
