@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+import joblib
 import numpy as np
 
 import kmeans_jit as kj
@@ -71,7 +72,7 @@ def race(
             for name, (estimator, data) in contenders.items():
                 if turn < 2 or sum(times[name]) < 60:
                     warm_up = {"max_iter": 3, "init": X[:K].copy()}
-                    slow = turn == 0 and estimator is not kj.KMeans
+                    slow = turn == 0 and name == "dask-ml"
                     time.sleep(_PAUSE)
                     began = time.perf_counter()
                     models[name] = estimator(n_clusters=K, **(warm_up if slow else options)).fit(
@@ -159,7 +160,6 @@ def on_a_cluster(setting: Setting, n: int) -> Iterator[tuple[Any, Any]]:
     """The same rows in this process, and held by a worker process for each core."""
     import dask
     import dask.array
-    import joblib
     from distributed import Client, wait
 
     path, cores = setting.folder / "rows.npy", joblib.cpu_count()
@@ -178,7 +178,9 @@ def on_a_cluster(setting: Setting, n: int) -> Iterator[tuple[Any, Any]]:
 
 def dask_against_memory(setting: Setting) -> None:
     with on_a_cluster(setting, 10_000_000) as (X, spread):
-        contenders = {"in memory": (kj.KMeans, X), "on Dask": (kj.KMeans, spread)}
+        # A local cluster sets OMP_NUM_THREADS=1 in this process too.
+        on_all_cores = partial(kj.KMeans, n_threads=joblib.cpu_count())
+        contenders = {"in memory": (on_all_cores, X), "on Dask": (kj.KMeans, spread)}
         race(X, contenders, "k-means||", setting.rounds, "Dask on the same cores")
 
 

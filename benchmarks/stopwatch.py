@@ -1,5 +1,6 @@
 """Times contenders in turn, each in its own process, so that their thread pools never meet."""
 
+import ctypes
 import multiprocessing
 import os
 import pickle
@@ -9,7 +10,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,12 @@ def _load(path: Path) -> None:
     _data = None  # frees the last workload first
     with path.open("rb") as file:
         _data = pickle.load(file)
+
+
+def _release_memory() -> None:
+    """Or what the allocator kept from earlier calls would hide some of the next one's memory."""
+    with suppress(OSError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def _turn(
@@ -99,6 +106,8 @@ def race(
 
         for seed in seeds:
             turns: dict[str, list[Any]] = {name: [] for name in workers}
+            for worker in workers.values():
+                worker.submit(_release_memory).result()
             for _ in range(rounds):
                 for name, worker in workers.items():
                     if sum(turn[0] for turn in turns[name]) < _PATIENCE:

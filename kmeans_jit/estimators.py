@@ -245,15 +245,16 @@ class MiniBatchKMeans(_BaseKMeans):
             centers, self._weights = absorb_batch(
                 survey(source), state, options, reassign, self._rng
             )
-            self.cluster_centers_ = centers.astype(
-                source.dtype if first else self.cluster_centers_.dtype
-            )
+            dtype = source.dtype if first else self.cluster_centers_.dtype
+            self.cluster_centers_ = centers.exact.astype(dtype)
             self._rows_since_reassigning = 0 if reassign else rows
             self.n_steps_ += 1
             for outdated in ("result_", "labels_", "inertia_"):
                 self.__dict__.pop(outdated, None)
             if self.compute_labels:
-                self.inertia_ = apply.inertia(source, self.cluster_centers_)
+                if dtype != source.dtype:  # they have been rounded again
+                    centers = apply.pack(source, self.cluster_centers_)
+                self.inertia_ = apply.packed_inertia(source, centers)
                 self.labels_ = source.collect("labels")
             warn_of_zero_rows(source)
         return self

@@ -75,7 +75,10 @@ def _own_distance(block: Block, centers: Centers) -> None:
 
 
 def inertia(source: Source, centers: Array) -> float:
-    packed = pack(source, centers)
+    return packed_inertia(source, pack(source, centers))
+
+
+def packed_inertia(source: Source, packed: Centers) -> float:
     label(source, packed)
     return reported_inertia(sum(source.map(_weighted_squares, packed)), cosine=source.cosine)
 

@@ -161,17 +161,17 @@ def absorb_batch(
     options: Options,
     reassign: bool,
     rng: np.random.RandomState,
-) -> tuple[Array, Array]:
+) -> tuple[Centers, Array]:
     """One step on all of these rows, from centres and their weights to new ones."""
     assert options.minibatch is not None
     source, k = problem.local, options.n_clusters
     draw = _sampler(source, rng)
     start, weights = state or (_best_start(problem, options, draw, rng), np.zeros(k))
-    means = RunningMeans(problem, np.array(start, np.float64, order="C"), options.minibatch)
+    means = RunningMeans(problem, np.require(start, np.float64, ["C", "A", "W"]), options.minibatch)
     totals = means.totals
     totals.restart(np.arange(k), means.centers.exact, weights)
     source.fold(_absorb, totals.lanes, means.centers, totals.anchors, 1)
     means.update()
     if reassign:
         means.reassign(draw, source.n)
-    return means.centers.exact, totals.clusters.weights
+    return means.centers, totals.clusters.weights

@@ -7,7 +7,7 @@ import numpy as np
 
 from .launch import Kernel, Launch
 from .rows import EVERY_CLUSTER, Array
-from .vectors import convert, load, splat, store, total
+from .vectors import at, convert, load, put, splat, store, total
 
 PANEL = 4  # centres that a tile scores at once
 
@@ -132,5 +132,5 @@ def _move(
         for first in range(start, stop, 16):  # a cache line of the transpose at a time
             for t in range(d):
                 for j in range(first, min(first + 16, stop)):
-                    packed[t, j] = exact[j, t] * centers.scale
+                    put(packed, t * packed.shape[1] + j, at(exact, j * d + t) * centers.scale)
     return 0

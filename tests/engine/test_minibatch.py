@@ -44,6 +44,17 @@ def test_its_seeds_miss_fewer_clusters_than_scikit_learns():
     assert mean_inertia(kj) < 0.98 * mean_inertia(sklearn.cluster)
 
 
+@pytest.mark.parametrize("types", [("f4", "f4"), ("f4", "f8"), ("f8", "f4")])
+def test_partial_fit_reports_on_the_centres_that_it_returns(types):
+    model = kj.MiniBatchKMeans(12, random_state=0)
+    for batch, dtype in zip((X[:500] + 1e5, X[500:900] + 1e5), types, strict=True):
+        model.partial_fit(batch := batch.astype(dtype))
+        assert model.cluster_centers_.dtype == types[0]
+        assert np.array_equal(model.labels_, reference.nearest(batch, model.cluster_centers_))
+        expected = reference.inertia(batch, model.cluster_centers_)
+        assert model.inertia_ == pytest.approx(expected, rel=1e-12)
+
+
 def test_thread_count_changes_no_bit():
     options = {"batch_size": 9000, "max_iter": 3, "random_state": 0}
     fits = [kj.MiniBatchKMeans(30, n_threads=t, **options).fit(X) for t in (1, 2, 7)]

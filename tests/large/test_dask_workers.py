@@ -116,7 +116,7 @@ def test_a_large_order_and_a_deep_tree(client, monkeypatch):
 
 
 def large_and_persisted():
-    data = da.random.default_rng(0).random((400_000, 11), chunks=(50_000, 11)).persist()
+    data = da.random.default_rng(0).random((600_000, 11), chunks=(50_000, 11)).persist()
     data.sum().compute()
     return data
 
@@ -125,11 +125,12 @@ def test_an_iteration_moves_only_totals(client):
     def sent(dask_worker):
         return dask_worker.transfer_outgoing_bytes_total
 
-    def measure(record):
+    def measure(record=None):
         moved.append(sum(client.run(sent).values()))
 
     data, moved = large_and_persisted(), []
     kj.kmeans(data, 12, init=X[:12] / 99 + 0.5, max_iter=6, tol=0, callback=measure)
+    measure()  # handing the labels over moves nothing either
     assert 0 < moved[-1] - moved[0] < 50_000 * 4  # less than one chunk's labels
 
 

@@ -217,8 +217,9 @@ class DaskSource(Source):
         for shard, progress in zip(self._shards, self._progress, strict=True):
             for place, member in enumerate(shard):
                 parts[member] = Node((title, member), steps.take, progress, place, name)
-        sample = Node(unique_name("sample"), steps.cut, parts[0], 0, 0)
-        (empty,) = self._scheduler.run(list(parts.values()), [sample])
+        # Left to itself, Dask spreads such tasks about, and sends a shard's whole state after each.
+        self._scheduler.settle([parts[member] for member in range(len(parts))])
+        (empty,) = self._scheduler.run([], [Node(unique_name("sample"), steps.cut, parts[0], 0, 0)])
         self.forget(name)
 
         # The tasks below hold these too, since a DataFrame made from the array drops such entries.
