@@ -104,7 +104,7 @@ def test_no_step_of_a_fit_writes_to_the_state_before_it(algorithm, k, monkeypatc
     options = {"random_state": 0, "max_iter": 5, "algorithm": algorithm, "init": "k-means++"}
     with dask.config.set(scheduler="synchronous"):
         result = kj.kmeans(da.from_array(rows, (7000, 3)), k, **options)
-        assert np.array_equal(result.labels, kj.kmeans(rows, k, **options).labels)
+        assert np.array_equal(result.labels.compute(), kj.kmeans(rows, k, **options).labels)
 
 
 def test_a_large_order_and_a_deep_tree(client, monkeypatch):
